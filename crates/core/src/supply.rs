@@ -1,0 +1,36 @@
+//! What a supply lane's feed lists.
+
+use jiff::Timestamp;
+
+use crate::Revision;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Supply {
+    /// Item ids are unique.
+    Listed {
+        produced_at: Timestamp,
+        items: Vec<Item>,
+    },
+    /// The feed's file does not exist, which a refresh can mend.
+    Missing {
+        why: String,
+    },
+    Unreadable {
+        why: String,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Item {
+    pub id: String,
+    pub title: String,
+    pub body: String,
+    /// Added to the lane's `base`. Always finite.
+    pub points: f64,
+}
+
+impl Item {
+    pub fn revision(&self) -> Revision {
+        Revision::of(&self.title, &self.body)
+    }
+}

@@ -1,0 +1,1 @@
+//! The record of what weir decided and what came of it.

@@ -1,0 +1,1 @@
+//! One agent session of weir: worktree, process, verification and delivery.

@@ -1,0 +1,1 @@
+//! Trackers and feeds, read into facts for weir.
