@@ -1,0 +1,39 @@
+//! The ways in which the runner itself can fail, as opposed to an agent.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot start `{program}`: {why}")]
+    Start { program: String, why: String },
+    #[error("`git {command}` failed: {message}")]
+    Git { command: String, message: String },
+    #[error("{found} is too old: weir needs git 2.39 or newer")]
+    OldGit { found: String },
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error(
+        "the base `{base}` has no commit: make a first commit, or set `[run] base` to a branch that has one"
+    )]
+    NoBase { base: String },
+    #[error("cannot copy {} into the worktree: {why}", path.display())]
+    Copy { path: PathBuf, why: String },
+    #[error("{0}")]
+    Setup(String),
+    #[error("{} is in use by another weir", path.display())]
+    Busy { path: PathBuf },
+    #[error("weir stopped it, or its lease ran out")]
+    Stopped,
+}
+
+/// Gives an I/O error its place.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::File { path: path.to_owned(), cause })
+    }
+}

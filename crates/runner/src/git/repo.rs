@@ -1,0 +1,148 @@
+//! The user's repository.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Component, Path, PathBuf};
+
+use super::{Git, fields, full_ref, path};
+use crate::Error;
+
+/// More than anyone reviews, and as much as a judge's context can spare.
+const DIFF_LIMIT: usize = 256 << 10;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Repo {
+    root: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Head {
+    /// `None` when detached.
+    pub branch: Option<String>,
+    /// `None` before the first commit.
+    pub commit: Option<String>,
+}
+
+impl Repo {
+    /// The repository that `workspace` is in. It starts no process.
+    pub fn find(workspace: &Path) -> Option<Self> {
+        let is_root = |folder: &&Path| folder.join(".git").is_file() || folder.join(".git/HEAD").is_file();
+        workspace.canonicalize().ok()?.ancestors().find(is_root).map(|root| Self { root: root.to_owned() })
+    }
+
+    /// The top folder of the checkout.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Fails if git is missing or too old.
+    pub fn check_git(&self) -> Result<(), Error> {
+        self.git().check_version()
+    }
+
+    pub fn head(&self) -> Result<Head, Error> {
+        let git = self.git();
+        let name = git.call(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        let branch = name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned()));
+        Ok(Head { branch, commit: git.commit_of("HEAD")? })
+    }
+
+    /// The commit of a local branch, if there is such a branch.
+    pub fn tip(&self, branch: &str) -> Result<Option<String>, Error> {
+        self.git().commit_of(&full_ref(branch))
+    }
+
+    /// Whether each commit is in the history of `HEAD`. One that git does not know is not.
+    pub fn contained(&self, commits: &[&str]) -> Result<Vec<bool>, Error> {
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let git = self.git();
+        let mut known = git.commits(&[commits, &["HEAD"]].concat())?;
+        let Some(head) = known.pop().flatten() else { return Ok(vec![false; commits.len()]) };
+        let lines: String = known.iter().flatten().map(|commit| format!("{commit}\n")).collect();
+        let outside = git.call(["rev-list", "--stdin"]).input(format!("{lines}^{head}\n")).text()?;
+        let outside: BTreeSet<&str> = outside.lines().collect();
+        Ok(known
+            .iter()
+            .map(|commit| commit.as_deref().is_some_and(|commit| !outside.contains(commit)))
+            .collect())
+    }
+
+    /// What `tip` changed since it left `base`, as a summary and a patch, cut at 256 KiB.
+    pub fn diff(&self, base: &str, tip: &str) -> Result<String, Error> {
+        self.patch(&format!("{base}...{tip}"))
+    }
+
+    pub(crate) fn patch(&self, range: &str) -> Result<String, Error> {
+        let git = self.git();
+        let call = git.call(["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--stat", "--patch"]);
+        call.args(["--end-of-options", range, "--"]).text_up_to(DIFF_LIMIT)
+    }
+
+    /// Deletes `branch`, unless it has moved on from `tip` or is checked out.
+    pub fn delete_branch(&self, branch: &str, tip: &str) -> Result<(), Error> {
+        if self.tip(branch)?.as_deref() == Some(tip) && self.checkout_of(branch)?.is_none() {
+            self.git().call(["update-ref", "-d", &full_ref(branch), tip]).run()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn git(&self) -> Git {
+        Git::at(&self.root)
+    }
+
+    /// The folder that all worktrees share: `.git`, in a plain clone.
+    pub(crate) fn common_dir(&self) -> Result<PathBuf, Error> {
+        let plain = self.root.join(".git");
+        if plain.is_dir() {
+            return Ok(plain);
+        }
+        let found = self.git().call(["rev-parse", "--path-format=absolute", "--git-common-dir"]).run()?;
+        Ok(path(found.trim_ascii_end()))
+    }
+
+    /// git's own folder for each linked worktree.
+    pub(crate) fn linked_dirs(&self) -> Result<Vec<PathBuf>, Error> {
+        let entries = fs::read_dir(self.common_dir()?.join("worktrees")).into_iter().flatten().flatten();
+        Ok(entries.map(|entry| entry.path()).collect())
+    }
+
+    /// Runs `action` while no other weir adds, lists or removes worktrees: git fails on one that is half made.
+    pub(crate) fn with_worktrees<T>(&self, action: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        // Where a folder cannot be locked, as on NFS, the rare race is better than no session at all.
+        let lock = File::open(self.common_dir()?).ok().filter(|folder| folder.lock().is_ok());
+        let result = action();
+        let _ = lock.map(|lock| lock.unlock());
+        result
+    }
+
+    /// The folder in which `branch` is checked out.
+    pub(crate) fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>, Error> {
+        let list =
+            self.with_worktrees(|| self.git().call(["worktree", "list", "--porcelain", "-z"]).run())?;
+        let wanted = format!("branch {}", full_ref(branch));
+        let mut folder = None;
+        for field in fields(&list) {
+            if field == wanted.as_bytes() {
+                return Ok(folder.map(path));
+            }
+            folder = field.strip_prefix(b"worktree ").or(folder);
+        }
+        Ok(None)
+    }
+
+    /// The name that git has for `file`, which is absolute or relative to `workspace` and need not exist.
+    pub(crate) fn name_of(&self, workspace: &Path, file: &Path) -> Option<PathBuf> {
+        let mut real = PathBuf::new();
+        for component in workspace.canonicalize().ok()?.join(file).components() {
+            if component == Component::ParentDir {
+                real.pop();
+            } else {
+                real.push(component);
+                real = real.canonicalize().unwrap_or(real);
+            }
+        }
+        real.strip_prefix(&self.root).ok().map(Path::to_owned)
+    }
+}
