@@ -87,9 +87,7 @@ impl Dialect for Codex {
     fn finish(&mut self, _: Ending, report: &mut Report) {
         // Without its rollout a session still has an outcome; its quota stays unknown.
         let rollout = self.rollout().and_then(|path| end_of(&path).ok()).unwrap_or_default();
-        let on_stdout = report.tokens;
         rollout.lines().filter_map(event::parse).for_each(|line| self.rollout_line(&line, report));
-        report.tokens = on_stdout.or(report.tokens);
 
         if self.has_credits && report.windows.iter().any(|window| window.used >= 1.0) {
             report.limit = Some(Limit { resets_at: None });
@@ -124,7 +122,8 @@ impl Codex {
         match (text(&line["type"]), text(&payload["type"])) {
             ("turn_context" | "token_usage_record", _) => report.set_model(payload["model"].as_str()),
             ("event_msg", "token_count") => {
-                report.tokens = sum(&payload["info"]["total_token_usage"], &COUNTS).or(report.tokens);
+                // A running total, except that Codex zeroes it when the context overflows.
+                report.tokens = sum(&payload["info"]["total_token_usage"], &COUNTS).max(report.tokens);
                 let limits = &payload["rate_limits"];
                 let windows: Vec<_> =
                     ["primary", "secondary"].iter().filter_map(|key| window(&limits[key])).collect();

@@ -14,6 +14,6 @@ pub(super) fn finish(ending: Ending, report: &mut Report) {
     // weir cannot see whether a command has a model, so it gets no benefit of that doubt.
     report.reached_model = true;
     if ending == Ending::Exited(UNAVAILABLE) {
-        report.fault = Some(Fault::Unavailable(report.explained(&ending.to_string())));
+        report.fault = Some(Fault::Unavailable(report.explained(ending)));
     }
 }

@@ -87,8 +87,11 @@ impl Dialect for Gemini {
             report.hit_limit(&message, None);
         } else if message.starts_with("[API Error") {
             // The exit status is the HTTP status modulo 256.
-            let status =
-                if let Ending::Exited(code) = ending { u64::try_from(code + 256).ok() } else { None };
+            let status = if let Ending::Exited(code) = ending {
+                u64::try_from(i64::from(code) + 256).ok()
+            } else {
+                None
+            };
             report.fault = Some(Fault::of_request(status, &message));
         } else {
             report.fault = Some(Fault::Other(message));

@@ -10,6 +10,8 @@ mod gptme;
 mod opencode;
 mod reader;
 mod report;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::collections::BTreeMap;

@@ -57,6 +57,8 @@ impl Dialect for Opencode {
             "error" => return failure(&event["error"], report),
             _ => return,
         }
+        // It goes on after some errors, such as an overflow that compacting the context cures.
+        report.fault = None;
         report.model_answered();
         report.set_model(self.model.as_deref());
     }

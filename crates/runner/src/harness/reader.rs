@@ -112,11 +112,9 @@ fn mishap(report: &Report, ending: Ending) -> Option<(Outcome, String)> {
         (None, Some(error)) if ending == Ending::TimedOut => {
             (Unavailable, format!("timed out while retrying: {error}"))
         }
-        (None, _) if !report.reached_model => {
-            (Unavailable, report.explained(&format!("{ending} before the model answered")))
-        }
+        (None, _) if !report.reached_model => (Unavailable, report.explained(ending)),
         (None, _) if ending == Ending::Exited(0) => return None,
-        (None, _) => (Failed, report.explained(&ending.to_string())),
+        (None, _) => (Failed, report.explained(ending)),
     })
 }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use weir_core::{Limit, Reading, Usage, Window};
 
+use super::Ending;
 use super::text::{Tail, last_words, one_line};
 
 pub(super) const FIVE_HOURS: u32 = 5 * 60;
@@ -85,11 +86,14 @@ impl Report {
         self.limit = Some(Limit { resets_at });
     }
 
-    /// `what` happened, followed by the last thing that the program printed.
-    pub(super) fn explained(&self, what: &str) -> String {
-        match last_words(self.stderr.get()).or_else(|| last_words(self.answer.get())) {
-            Some(words) => format!("{what}: {words}"),
-            None => what.into(),
+    /// How it ended, and the last thing that it printed.
+    pub(super) fn explained(&self, ending: Ending) -> String {
+        let (answer, stderr) = (last_words(self.answer.get()), last_words(self.stderr.get()));
+        let when = if self.reached_model { "" } else { " before the model answered" };
+        // An error comes just before an exit. At a timeout, stderr ends with some old warning.
+        match if ending == Ending::TimedOut { answer } else { stderr.or(answer) } {
+            Some(words) => format!("{ending}{when}: {}", words.trim_start()),
+            None => format!("{ending}{when}"),
         }
     }
 
