@@ -21,6 +21,8 @@ pub enum Error {
     Copy { path: PathBuf, why: String },
     #[error("{0}")]
     Setup(String),
+    #[error("the agent's files could not be committed, and are kept in .weir/rescued: {0}")]
+    Unsaved(Box<Error>),
     #[error("{} is in use by another weir", path.display())]
     Busy { path: PathBuf },
     #[error("weir stopped it, or its lease ran out")]

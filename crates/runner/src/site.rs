@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use weir_core::Work;
 
 use crate::environment::{self, Environment};
-use crate::harness::{Answer, Ending, Permissions, Request};
+use crate::harness::{Answer, Ending, Permissions, Request, shell_line};
 use crate::output::{Lines, Tail};
 use crate::process::{Process, Stream};
 use crate::worktree::Worktree;
@@ -91,7 +91,7 @@ impl Site<'_> {
             Ending::Signalled(signal) => format!("was ended by signal {signal}"),
             Ending::TimedOut => format!("timed out after {}", weir_core::time::short(self.timeout)),
         };
-        Ok(Err(format!("the {role} `{}` {how}\n{}", argv.join(" "), all.text()).trim_end().to_owned()))
+        Ok(Err(format!("the {role} `{}` {how}\n{}", shell_line(argv), all.text()).trim_end().to_owned()))
     }
 
     fn run(

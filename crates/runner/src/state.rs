@@ -11,7 +11,8 @@ pub(crate) fn folder(state: &Path, name: &str) -> Result<PathBuf, Error> {
     let (folder, ignore) = (state.join(name), state.join(".gitignore"));
     if !ignore.exists() {
         fs::create_dir_all(state).at(state)?;
-        fs::write(&ignore, "*\n").at(&ignore)?;
+        // Some tools read ignore files above a checkout. A bare `*` would hide a worktree's files from them.
+        fs::write(&ignore, "/*\n").at(&ignore)?;
     }
     DirBuilder::new().recursive(true).mode(0o700).create(&folder).at(&folder)?;
     folder.canonicalize().at(&folder)

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::names::WORK_TRAILER;
 use super::{Git, Repo, full_ref, path, text};
 use crate::error::{At, Error};
 
@@ -167,8 +168,11 @@ fn was_squashed_by_git(base: &[Commit], tip: &str) -> bool {
 /// Every commit of the work has a twin on the base, even if conflicts were resolved on the way.
 fn was_rebased(base: &[Commit], work: &[Commit]) -> bool {
     let has_twin = |commit: &Commit| base.iter().any(|twin| twin.authorship == commit.authorship);
+    // Two agents can write "wip" in the same second, but weir's own messages name the work and the session.
+    let is_unique = |commit: &&Commit| commit.authorship.contains(WORK_TRAILER);
     // A rebase drops merges, and a last commit that is a merge may hold a whole session's work.
-    work.last().is_some_and(has_twin) && work.iter().filter(|commit| !commit.is_merge).all(has_twin)
+    work.last().filter(is_unique).is_some_and(has_twin)
+        && work.iter().filter(|commit| !commit.is_merge).all(has_twin)
 }
 
 fn store(file: &Path, answers: &Answers) -> io::Result<()> {

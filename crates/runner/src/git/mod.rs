@@ -27,6 +27,7 @@ const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.safecrlf=false",
+    "diff.autoRefreshIndex=false",
     "gc.auto=0",
     "maintenance.auto=false",
     "submodule.recurse=false",

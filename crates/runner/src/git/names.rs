@@ -5,6 +5,7 @@ use weir_core::{Kind, Work};
 const LONGEST_PLAIN: usize = 64;
 const DIGEST: usize = 12;
 const SUBJECT: usize = 72;
+pub(super) const WORK_TRAILER: &str = "\nWeir-Work: ";
 
 /// `weir/<source>/<id>`. Different work gets different names, also where letter case is ignored.
 pub fn branch_name(work: &Work) -> String {
@@ -55,7 +56,7 @@ pub(crate) fn commit_message(lead: &str, work: &Work, session: Option<u64>) -> S
     let key = inert(work.key().as_str(), 200);
     let title = if work.title.trim().is_empty() { &key } else { &work.title };
     let session = session.map(|session| format!("\nWeir-Session: {session}")).unwrap_or_default();
-    format!("{}\n\nWeir-Work: {key}{session}", inert(&format!("{lead}{title}"), SUBJECT))
+    format!("{}\n{WORK_TRAILER}{key}{session}", inert(&format!("{lead}{title}"), SUBJECT))
 }
 
 /// One line that refers to no issue: a forge closes those that a pushed message says it fixes.

@@ -145,4 +145,9 @@ impl Repo {
         }
         real.strip_prefix(&self.root).ok().map(Path::to_owned)
     }
+
+    /// The same, but where `file` is a link, the name of the link and not of what it leads to.
+    pub(crate) fn name_of_link(&self, workspace: &Path, file: &Path) -> Option<PathBuf> {
+        Some(self.name_of(workspace, file.parent()?)?.join(file.file_name()?))
+    }
 }

@@ -20,7 +20,9 @@ impl Lander<'_> {
         base: &str,
         tree: &str,
     ) -> Result<Vec<&'c PathBuf>, Error> {
-        let places = self.landing.protected.iter().filter_map(|path| self.name_of(path));
+        let names =
+            |path| [self.name_of(path), self.isolation.repo.name_of_link(&self.runner.workspace, path)];
+        let places = self.landing.protected.iter().map(PathBuf::as_path).flat_map(names).flatten();
         let places: Vec<PathBuf> = places.map(|place| folded(&place)).collect();
         let mut touched = Vec::new();
         for (file, &how) in changes {

@@ -73,12 +73,12 @@ fn guard(argv: &[OsString]) -> io::Result<()> {
         Err(error) => return wire::send(&socket, &News::CannotStart(error.to_string())),
     };
     let leader = Pid::from_child(&child);
+    // If weir is gone, the listener says so, and there is a tree to end first.
+    let _ = wire::send(&socket, &News::Started { pid: leader.as_raw_pid() });
     let mut stdin = child.stdin.take().expect("stdin was piped");
     // A program need not read its input, so neither a full pipe nor a closed one matters.
     thread::spawn(move || stdin.write_all(start.input.as_bytes()));
     reap(sender);
-    // If weir is gone, the listener says so, and there is a tree to end first.
-    let _ = wire::send(&socket, &News::Started { pid: leader.as_raw_pid() });
 
     let news = watch(&events, leader, Instant::now().checked_add(start.timeout), lease_ends);
     end_tree(&events, leader);

@@ -64,7 +64,7 @@ impl Process<'_> {
         }
         let no_guard = |why: String| Error::Start { program: self.guard.display().to_string(), why };
         let (mut guard, socket) = self.spawn().map_err(|error| no_guard(error.to_string()))?;
-        let hold = self.hold.map(Path::to_owned);
+        let hold = self.hold.map(Into::into);
         let heard = control
             .enlist(&socket, Start { input: self.input.to_owned(), timeout: self.timeout, hold })
             .and_then(|()| relay(&mut guard, &socket, &mut print));

@@ -1,8 +1,8 @@
 //! What weir and a guard tell each other over their socket, one JSON value a line.
 
+use std::ffi::OsString;
 use std::io::{self, BufRead, Write};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -21,7 +21,7 @@ pub(super) struct Start {
     pub input: String,
     pub timeout: Duration,
     /// A file to keep locked until the last descendant has ended.
-    pub hold: Option<PathBuf>,
+    pub hold: Option<OsString>,
 }
 
 /// From the guard.

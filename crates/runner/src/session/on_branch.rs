@@ -56,7 +56,8 @@ impl Session<'_> {
         // Saying so is the only way to settle a conflict whose right result is already in the files.
         let settled = !start.conflicts.is_empty()
             && answer.as_ref().is_ok_and(|it| it.explicit && it.outcome.delivers());
-        let tip = worktree.save(&record, settled)?.unwrap_or_else(|| start.commit.clone());
+        let tip = worktree.save(&record, settled).map_err(|cause| Error::Unsaved(cause.into()))?;
+        let tip = tip.unwrap_or_else(|| start.commit.clone());
         // The agent may have merged a newer base by itself, and that is not its work.
         let fork = git.fork_point(&git.base_tip(&isolation.base)?, &tip)?;
         self.report.branch = (fork != tip).then_some(branch);

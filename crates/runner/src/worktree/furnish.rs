@@ -17,9 +17,8 @@ impl Worktree<'_> {
         let mut copied = Vec::new();
         for path in &self.runner.copy {
             let refuse = |why: String| Error::Copy { path: path.clone(), why };
-            // The last part is not followed: a link is a fine way to share one `.env` between checkouts.
-            let folder = path.parent().and_then(|folder| repo.name_of(&self.runner.workspace, folder));
-            let name = folder.zip(path.file_name()).map(|(folder, file)| folder.join(file));
+            // A link is a common way to share one `.env` between checkouts.
+            let name = repo.name_of_link(&self.runner.workspace, path);
             let name =
                 name.ok_or_else(|| refuse("it is not a file or folder inside the repository".into()))?;
             let (from, to) = (repo.root().join(&name), self.root.join(&name));

@@ -75,6 +75,8 @@ impl Worktree<'_> {
         git.call(["update-ref", "--no-deref", "HEAD", &tip]).run()?;
         if tip != written || (untouched && merging.is_some()) {
             git.call(["reset", "--quiet", "--hard"]).run()?;
+        } else if merging.is_some() {
+            git.call(["merge", "--quit"]).run()?;
         }
         Ok(Some(tip))
     }

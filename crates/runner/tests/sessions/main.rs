@@ -1,0 +1,13 @@
+//! Sessions with real git, real processes and shell scripts for agents.
+
+mod branches;
+#[path = "../stand_in/defaults.rs"]
+mod defaults;
+mod furnishing;
+mod judges;
+mod landing;
+mod merged;
+mod names;
+mod processes;
+mod scene;
+mod verification;
