@@ -1,0 +1,60 @@
+//! Dates, times and durations as they are written in files.
+
+use jiff::civil::DateTime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::error::quote;
+
+/// Reads a length of time such as `50m`, `1h30m`, `7d` or `2 weeks`. A day is 24 hours.
+pub fn parse_duration(text: &str) -> Result<SignedDuration, Error> {
+    let span = text.trim().parse::<Span>().ok().filter(|span| !span.is_negative());
+    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()).ok_or_else(|| {
+        Error::Invalid(format!("{} is not a duration such as 30s, 50m, 1h30m, 7d or 2 weeks", quote(text)))
+    })
+}
+
+/// A time as it was written. It is cached in this form, so a change of time zone leaves nothing stale.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum When {
+    Exact(Timestamp),
+    Local(DateTime),
+}
+
+impl When {
+    /// Reads ISO 8601: a date, or a date and time with optional seconds and offset.
+    pub fn parse(text: &str) -> Option<Self> {
+        let pieces = Pieces::parse(text).ok()?;
+        let written = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        Some(match pieces.to_numeric_offset() {
+            Some(offset) => Self::Exact(offset.to_timestamp(written).unwrap_or(end_near(written))),
+            None => Self::Local(written),
+        })
+    }
+
+    pub fn in_zone(self, zone: &TimeZone) -> Timestamp {
+        match self {
+            Self::Exact(time) => time,
+            Self::Local(written) => zone.to_timestamp(written).unwrap_or(end_near(written)),
+        }
+    }
+
+    pub fn in_utc(self) -> Timestamp {
+        self.in_zone(&TimeZone::UTC)
+    }
+}
+
+/// "Never" is often written as the last day of 9999, just past the last timestamp.
+fn end_near(written: DateTime) -> Timestamp {
+    if written.year() > 0 { Timestamp::MAX } else { Timestamp::MIN }
+}
+
+/// The time at which something happened, from a script: ISO 8601, or seconds since 1970.
+pub(crate) fn parse_moment(text: &str, zone: &TimeZone) -> Option<Timestamp> {
+    When::parse(text).map(|when| when.in_zone(zone)).or_else(|| {
+        Timestamp::from_duration(SignedDuration::try_from_secs_f64(text.parse().ok()?).ok()?).ok()
+    })
+}
