@@ -1,6 +1,6 @@
 //! Dates, times and durations as they are written in files.
 
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
@@ -25,14 +25,34 @@ pub(crate) enum When {
 }
 
 impl When {
-    /// Reads ISO 8601: a date, or a date and time with optional seconds and offset.
+    /// Reads ISO 8601, and other spellings that can mean only one day. `01/02/2026` could mean two.
     pub fn parse(text: &str) -> Option<Self> {
+        Self::iso(text).or_else(|| Self::with_zone_apart(text)).or_else(|| Self::typed_date(text))
+    }
+
+    /// A date, or a date and time with optional seconds and offset.
+    fn iso(text: &str) -> Option<Self> {
         let pieces = Pieces::parse(text).ok()?;
         let written = pieces.date().to_datetime(pieces.time().unwrap_or_default());
         Some(match pieces.to_numeric_offset() {
             Some(offset) => Self::Exact(offset.to_timestamp(written).unwrap_or(end_near(written))),
             None => Self::Local(written),
         })
+    }
+
+    /// `2026-07-01 09:00:00 -04:00`, as YAML and git write it.
+    fn with_zone_apart(text: &str) -> Option<Self> {
+        let (time, zone) = text.rsplit_once(' ').filter(|(time, _)| time.contains(':'))?;
+        let when = Self::iso(&[time, if matches!(zone, "UTC" | "GMT") { "Z" } else { zone }].concat())?;
+        matches!(when, Self::Exact(_)).then_some(when)
+    }
+
+    fn typed_date(text: &str) -> Option<Self> {
+        const FORMATS: [&str; 7] =
+            ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y"];
+        let mut dates = FORMATS.iter().filter_map(|format| Date::strptime(format, text).ok());
+        // With a short year, `01/02/03` would pass for the year 1.
+        dates.find(|date| date.year() >= 1000).map(|date| Self::Local(date.into()))
     }
 
     pub fn in_zone(self, zone: &TimeZone) -> Timestamp {
