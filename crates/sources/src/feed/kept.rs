@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Slot;
+use crate::cache::{Bytes, Slot};
 use crate::error::Fault;
 use crate::{Context, command};
 
@@ -60,7 +60,7 @@ pub(super) fn output(
     let is_news = failure.is_none() && earlier.is_none_or(|good| good.digest != digest);
     let last_good = if is_news { Some(Good { digest, since: started_at }) } else { earlier };
     let run = Run { started_at, ended_at: Timestamp::now(), failure, last_good };
-    slot.store(&VERSION, &(&run, crate::cache::Bytes(&stdout)));
+    slot.store(&VERSION, &(&run, Bytes(&stdout)));
     (run, stdout)
 }
 

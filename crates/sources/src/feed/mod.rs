@@ -16,7 +16,7 @@ pub use supply::validate_supply;
 
 use crate::error::{Fault, quote};
 use crate::file::{self, MIB};
-use crate::format::decode;
+use crate::format::{decode, parse_number};
 use crate::{Context, Error, cache, command};
 
 /// The most that a file may hold if it is one document.
@@ -62,7 +62,7 @@ impl Feed {
             let bytes = self.open(cx)?.bytes()?;
             match decode(&bytes)?.trim() {
                 "" => Err(Fault::new("gave nothing, where a number was expected")),
-                text => (text.parse().ok().filter(|number: &f64| number.is_finite()))
+                text => parse_number(text)
                     .ok_or_else(|| Fault::new(format!("gave {}, which is not a number", quote(text)))),
             }
         };

@@ -4,13 +4,14 @@ use foldhash::{HashSet, HashSetExt};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use weir_core::{Item, Supply};
 
 use super::{DOCUMENT_LIMIT, Feed, syndication};
 use crate::error::{Fault, quote};
-use crate::format::decode;
-use crate::format::time::parse_moment;
+use crate::format::time::moment_in;
 use crate::format::value::Value;
+use crate::format::{decode, parse_number};
 use crate::{Context, Error, cache, file};
 
 impl Feed {
@@ -56,19 +57,17 @@ struct Written<'a> {
     id: Value<'a>,
     title: Value<'a>,
     body: Value<'a>,
-    points: Value<'a>,
+    /// Unparsed, since a [`Value`] would print each number only for it to be parsed again.
+    points: Option<&'a RawValue>,
 }
 
 impl TryFrom<Written<'_>> for Listed {
     type Error = String;
 
     fn try_from(item: Written) -> Result<Self, String> {
-        let points = match item.points.written() {
-            Some(text) => {
-                item.points.number().ok_or_else(|| format!("{} points is no number", quote(&text)))?
-            }
-            None => 0.0,
-        };
+        let text = item.points.map_or("0", |points| points.get().trim_matches('"'));
+        let points =
+            parse_number(text).ok_or_else(|| format!("`points` is {}, not a number", quote(text)))?;
         let body = item.body.into_text().unwrap_or_default().into_owned();
         let id = item.id.string().or_else(|| Some(made_up_id(item.title.text()?, "")));
         let id = id.ok_or("an item has neither an `id` nor a `title`")?;
@@ -91,11 +90,8 @@ fn parse(bytes: &[u8], zone: &TimeZone) -> Result<(Option<Timestamp>, Vec<Item>)
         Some('[') => Document { produced_at: Value::Null, items: serde_json::from_str(&text)? },
         Some(_) => serde_json::from_str(&text)?,
     };
-    let produced_at = produced_at.written().map(|text| {
-        let fault = || format!("`produced_at` is {}, not a time such as 2026-06-01T09:00:00Z", quote(&text));
-        parse_moment(&text, zone).ok_or_else(|| Fault::new(fault()))
-    });
-    Ok((produced_at.transpose()?, without_repeats(items.into_iter().map(|listed| listed.0).collect())))
+    let items = without_repeats(items.into_iter().map(|listed| listed.0).collect());
+    Ok((moment_in(&produced_at, "produced_at", zone)?, items))
 }
 
 /// Of items with one id, keeps the first.

@@ -7,7 +7,7 @@ use weir_core::{Reading, Window, time};
 use super::{Content, Feed};
 use crate::error::{Fault, quote};
 use crate::format::decode;
-use crate::format::time::parse_moment;
+use crate::format::time::moment_in;
 use crate::format::value::Value;
 use crate::{Context, Error};
 
@@ -50,7 +50,9 @@ fn reading(meter: &Value, content: &Content, zone: &TimeZone) -> Result<Reading,
     if let Some(error) = meter.get("error").written() {
         return Err(Fault::new(format!("reported {}", quote(&error))));
     }
-    let stated = ["observed_at", "_captured_at", "timestamp"].into_iter().map(|key| moment(meter, key, zone));
+    let stated = ["observed_at", "_captured_at", "timestamp"]
+        .into_iter()
+        .map(|key| moment_in(meter.get(key), key, zone));
     let stated = stated.filter_map(Result::transpose).next().transpose()?;
     // A countdown that has not moved comes from the script's own cache, so it counts from when it was new.
     let captured_at = stated.unwrap_or(content.changed_at);
@@ -81,7 +83,7 @@ fn own(window: &Value, zone: &TimeZone) -> Result<Window, Fault> {
     Ok(Window {
         minutes: minutes.ok_or_else(|| Fault::new("a window needs `minutes`, its length"))? as u32,
         used: share(window, "used")?,
-        resets_at: moment(window, "resets_at", zone)?,
+        resets_at: moment_in(window.get("resets_at"), "resets_at", zone)?,
     })
 }
 
@@ -158,11 +160,4 @@ fn share(window: &Value, key: &str) -> Result<f64, Fault> {
         let found = window.get(key).written().map_or("missing".to_owned(), |text| quote(&text));
         Fault::new(format!("a window's `{key}` is {found}; expected a share, such as 0.42"))
     })
-}
-
-fn moment(record: &Value, key: &str, zone: &TimeZone) -> Result<Option<Timestamp>, Fault> {
-    let Some(text) = record.get(key).written() else { return Ok(None) };
-    let fault =
-        || Fault::new(format!("`{key}` is {}, not a time such as 2026-06-01T09:00:00Z", quote(&text)));
-    parse_moment(&text, zone).ok_or_else(fault).map(Some)
 }

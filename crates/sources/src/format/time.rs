@@ -6,8 +6,9 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::value::Value;
 use crate::Error;
-use crate::error::quote;
+use crate::error::{Fault, quote};
 
 /// Reads a length of time such as `50m`, `1h30m`, `7d` or `2 weeks`. A day is 24 hours.
 pub fn parse_duration(text: &str) -> Result<SignedDuration, Error> {
@@ -77,4 +78,11 @@ pub(crate) fn parse_moment(text: &str, zone: &TimeZone) -> Option<Timestamp> {
     When::parse(text).map(|when| when.in_zone(zone)).or_else(|| {
         Timestamp::from_duration(SignedDuration::try_from_secs_f64(text.parse().ok()?).ok()?).ok()
     })
+}
+
+/// The moment in the field `name`, if that is not blank.
+pub(crate) fn moment_in(field: &Value, name: &str, zone: &TimeZone) -> Result<Option<Timestamp>, Fault> {
+    let Some(text) = field.written() else { return Ok(None) };
+    let message = || format!("`{name}` is {}, not a time such as 2026-06-01T09:00:00Z", quote(&text));
+    parse_moment(&text, zone).map(Some).ok_or_else(|| Fault::new(message()))
 }

@@ -44,7 +44,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn number(&self) -> Option<f64> {
-        self.text()?.parse().ok().filter(|number: &f64| number.is_finite())
+        super::parse_number(self.text()?)
     }
 
     pub fn is(&self, word: &str) -> bool {

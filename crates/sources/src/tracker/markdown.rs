@@ -134,7 +134,8 @@ fn heading(body: &str) -> Option<&str> {
     let mut in_code = false;
     body.lines().find_map(|line| {
         in_code ^= line.starts_with("```") || line.starts_with("~~~");
-        line.strip_prefix("# ").map(str::trim).filter(|title| !in_code && !title.is_empty())
+        let title = line.strip_prefix('#')?.strip_prefix(char::is_whitespace)?.trim();
+        (!in_code && !title.is_empty()).then_some(title)
     })
 }
 

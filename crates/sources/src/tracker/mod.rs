@@ -16,7 +16,7 @@ mod taskwarrior;
 use std::path::{Path, PathBuf};
 
 use jiff::SignedDuration;
-use weir_core::{Listing, Task};
+use weir_core::{Listing, Problem, Task};
 
 pub use close::{Closed, Closing};
 pub use discover::discover;
@@ -131,7 +131,7 @@ impl Source {
         }
     }
 
-    fn layout(&self, cx: &Context) -> Result<Layout<'_>, weir_core::Problem> {
+    fn layout(&self, cx: &Context) -> Result<Layout<'_>, Problem> {
         match (self.tracker.format(), &self.feed) {
             (Some(format), _) => Ok(Layout::Records(format)),
             (None, Feed::Path(folder)) if self.tracker == Tracker::Backlog => Ok(Layout::Backlog(folder)),

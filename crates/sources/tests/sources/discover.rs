@@ -7,7 +7,8 @@ const TASK: &str = "---\nid: task-1\nstatus: Shipped\n---\n";
 
 #[test]
 fn trackers_are_told_from_folders_of_the_same_name() {
-    let cases: [(&[(&str, &str)], &[&str]); 8] = [
+    type Files = &'static [(&'static str, &'static str)];
+    let cases: [(Files, &[&str]); 8] = [
         (&[], &[]),
         (
             &[("tasks/a.md", TASK), (".beads/config.yaml", ""), ("backlog/config.yml", "")],

@@ -106,7 +106,7 @@ fn a_cron_schedule_does_not_recur_and_other_text_is_reported() {
 fn the_title_is_the_field_or_the_first_heading_or_the_stem() {
     let workspace = Workspace::new();
     workspace.task("field", "title: From the field");
-    workspace.write("tasks/heading.md", "---\nstate: todo\n---\n```sh\n# comment\n```\n## Sub\n# Real\n");
+    workspace.write("tasks/heading.md", "---\nstate: todo\n---\n```sh\n# comment\n```\n## Sub\n#\tReal\n");
     workspace.write("tasks/v1.2 notes.md", "---\nstate: todo\n---");
     let titles: Vec<_> = workspace.read(Markdown).tasks.into_iter().map(|task| task.title).collect();
     assert_eq!(titles, ["From the field", "Real", "v1.2 notes"]);
