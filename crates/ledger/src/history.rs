@@ -1,0 +1,87 @@
+//! Sessions that ran without weir, and what routing knows of each agent.
+
+use jiff::Timestamp;
+use weir_core::time::{DAY, after};
+use weir_core::{Kind, Outcome, PastSession, Priority, Route, Session, SessionId, Track, Work};
+
+use crate::events::Event;
+use crate::sessions::Role;
+use crate::{HISTORY, Result, Tx};
+
+impl Tx<'_> {
+    /// Adds an agent's sessions by id, and updates those that have changed, as when a grade came late.
+    /// A session that ends after `latest` has a wrong clock, and is no sign of life.
+    pub fn import_history(
+        &mut self,
+        agent: &str,
+        pool: Option<&str>,
+        sessions: &[PastSession],
+        latest: Timestamp,
+    ) -> Result<()> {
+        let first = self.next_session()?.0;
+        let mut changed = 0;
+        for past in sessions {
+            let session = Session {
+                session: SessionId(first + changed),
+                agent: agent.to_owned(),
+                work: Work {
+                    source: HISTORY.to_owned(),
+                    id: Some(past.id.clone()),
+                    kind: Kind::Task,
+                    title: String::new(),
+                    tier: 2,
+                    category: past.category.clone().unwrap_or_else(|| HISTORY.to_owned()),
+                    priority: Priority::Medium,
+                },
+                started_at: past.started_at,
+                ended_at: Some(past.ended_at),
+                outcome: past.outcome,
+                grade: past.grade,
+                cost_usd: past.cost_usd,
+                tokens: past.tokens,
+                branch: None,
+                note: None,
+                model: past.model.clone(),
+                pool: pool.map(str::to_owned),
+            };
+            changed += self.insert_session(Role::Imported, &session, None, None)?;
+        }
+        if let Some(seen) = sessions.iter().map(|past| past.ended_at).filter(|ended| *ended <= latest).max() {
+            self.change_health(agent, |health| health.see(seen))?;
+        }
+        if changed > 0 {
+            self.record(&Event::Imported { agent, sessions: changed })?;
+        }
+        Ok(())
+    }
+
+    pub fn track(&mut self, agent: &str) -> Result<Track> {
+        let sql = "SELECT started_at, outcome FROM sessions
+                   WHERE agent = ?1 AND outcome IS DISTINCT FROM 'unavailable' AND role <> 'judge'
+                   ORDER BY started_at DESC LIMIT ?2";
+        let latest: Vec<(Timestamp, Option<Outcome>)> =
+            self.all(sql, &[&agent, &(Track::SESSIONS as u64)], |row| Ok((row.get(0)?, row.word(1)?)))?;
+        let outcomes = || latest.iter().filter_map(|(_, outcome)| *outcome);
+        let sql = "SELECT COUNT(*) FROM sessions WHERE agent = ?1 AND started_at > ?2 AND started_at <= ?3
+                   AND outcome IS DISTINCT FROM 'unavailable' AND role <> 'judge'";
+        let now = self.now;
+        Ok(Track {
+            last_session: latest.first().map(|(started_at, _)| *started_at),
+            last_24_hours: self.number(sql, &[&agent, &after(now, -DAY), &now])? as u32,
+            judged: outcomes().count() as u32,
+            delivered: outcomes().filter(|outcome| outcome.delivers()).count() as u32,
+        })
+    }
+
+    pub fn record_route(&mut self, route: &Route) -> Result<()> {
+        self.record(&Event::Routed { route })?;
+        let position = self.position()?;
+        let sql = "INSERT INTO routes (position, at, target) VALUES (?1, ?2, ?3)";
+        self.execute(sql, &[&position, &route.generated_at, &route.target]).map(drop)
+    }
+
+    /// The time and target of each recorded route.
+    pub fn routes(&mut self) -> Result<Vec<(Timestamp, Option<String>)>> {
+        self.all("SELECT at, target FROM routes ORDER BY position", &[], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+}
