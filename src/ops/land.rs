@@ -1,0 +1,224 @@
+//! The review queue, and what settles it: merging a delivered branch, or sending it back.
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context as _, Result, anyhow};
+use jiff::Timestamp;
+use serde::Serialize;
+use weir_core::{Delivery, Grade, SessionId, Witness, Work, WorkId};
+use weir_ledger::Ledger;
+use weir_runner::{Control, Landed, Landing, Repo};
+use weir_sources::{Closing, Context, Feed};
+
+use super::View;
+use super::names::find;
+use crate::failure::usage;
+use crate::workspace::Workspace;
+
+#[derive(Debug, Serialize)]
+pub struct Reviewable {
+    pub work: Work,
+    pub branch: String,
+    pub since: Timestamp,
+    pub session: SessionId,
+    pub agent: String,
+    /// The open tasks that accepting it would finish or free.
+    pub frees: usize,
+    pub files: u32,
+    pub insertions: u32,
+    pub deletions: u32,
+    /// Whether `check` passed, if there is one.
+    pub checked: Option<bool>,
+    pub grade: Option<Grade>,
+    pub cost_usd: Option<f64>,
+    pub note: Option<String>,
+    /// Why weir could not merge it by itself.
+    pub held: Option<String>,
+}
+
+/// What became of delivered work.
+#[derive(Debug, Clone, Serialize)]
+pub struct Settled {
+    pub work: Work,
+    pub result: Settlement,
+    pub why: Option<String>,
+}
+
+weir_core::words! {
+    pub enum Settlement {
+        Merged = "merged",
+        SentBack = "sent-back",
+        /// It stays in review.
+        Held = "held",
+    }
+}
+
+impl Workspace {
+    /// Best first, by what each frees.
+    pub fn review_queue(&self, view: &mut View) -> Result<Vec<Reviewable>> {
+        let snapshot = &view.snapshot;
+        let entry = |tx: &mut weir_ledger::Tx<'_>, delivery: &Delivery| {
+            let (session, branch) = (tx.session(delivery.session)?, &delivery.branch);
+            Ok(Reviewable {
+                work: delivery.work.clone(),
+                branch: branch.name.clone(),
+                since: delivery.since,
+                session: delivery.session,
+                agent: session.agent,
+                frees: snapshot.frees(&delivery.work.key()),
+                files: branch.files,
+                insertions: branch.insertions,
+                deletions: branch.deletions,
+                checked: branch.checked,
+                grade: session.grade,
+                cost_usd: session.cost_usd,
+                note: session.note,
+                held: delivery.held.clone(),
+            })
+        };
+        let review = snapshot.fleet.review.iter();
+        let mut queue =
+            view.ledger.read(|tx| review.map(|delivery| entry(tx, delivery)).collect::<Result<Vec<_>>>())?;
+        queue.sort_by_key(|entry| std::cmp::Reverse(entry.frees));
+        Ok(queue)
+    }
+
+    /// The work in review that a person means by `name`.
+    pub fn delivery(&self, name: &str) -> Result<Delivery> {
+        let review = self.ledger_to_read()?.read(|tx| tx.deliveries())?;
+        let names =
+            review.iter().map(|delivery| (delivery.work.source.as_str(), delivery.work.id.as_deref()));
+        let key = find("work in review", name, names)?;
+        Ok(review
+            .into_iter()
+            .find(|delivery| delivery.work.key() == key)
+            .expect("the name was found among these"))
+    }
+
+    /// What accepting would merge, with any commits that the reviewer has added.
+    pub fn diff(&self, delivery: &Delivery) -> Result<String> {
+        Ok(self.git()?.diff(&delivery.branch.base, &self.tip_now(delivery)?)?)
+    }
+
+    pub fn accept(&self, delivery: &Delivery) -> Result<Settled> {
+        let settled = self.land(&mut self.ledger()?, delivery, true, &Control::new())?;
+        settled.ok_or_else(|| anyhow!("{} is no longer in review", delivery.work.key()))
+    }
+
+    pub fn reject(&self, delivery: &Delivery, note: &str) -> Result<Settled> {
+        if note.trim().is_empty() {
+            return Err(usage("say in the note what is wrong: it is all that the agent has to go on"));
+        }
+        let mut ledger = self.ledger()?;
+        let _turn = self.turn_to_land()?;
+        if !ledger.write(|tx| tx.send_back(delivery, note, true))? {
+            return Err(anyhow!("{} is no longer in review", delivery.work.key()));
+        }
+        Ok(Settled { work: delivery.work.clone(), result: Settlement::SentBack, why: Some(note.to_owned()) })
+    }
+
+    /// Merges delivered work and closes its task. `None` if someone else has settled it meanwhile.
+    pub fn land(
+        &self,
+        ledger: &mut Ledger,
+        delivery: &Delivery,
+        reviewed: bool,
+        control: &Control,
+    ) -> Result<Option<Settled>> {
+        let _turn = self.turn_to_land()?;
+        let work = delivery.work.key();
+        let (now, memory, session) =
+            ledger.read(|tx| anyhow::Ok((tx.now(), tx.memory(&work)?, tx.session(delivery.session)?)))?;
+        if memory.delivery().is_none_or(|current| current.session != delivery.session) {
+            return Ok(None);
+        }
+        let (source, task) = (self.source(work.source()), self.read_task(&work));
+        let own = source.as_ref().zip(task.as_ref());
+        let due = task.as_ref().and_then(|task| task.next_due(now, &self.context.zone));
+        let landing = Landing {
+            work: delivery.work.clone(),
+            branch: delivery.branch.name.clone(),
+            tip: if reviewed { self.tip_now(delivery)? } else { delivery.branch.tip.clone() },
+            own_file: own.and_then(|(source, task)| source.own_file(task)),
+            protected: self.protected_paths(),
+            reviewed,
+            agent: self.config.agents.get(&session.agent).and_then(|agent| agent.launch.clone()),
+            timeout: self.config.timeout(&session.agent),
+        };
+        // A `close` command acts on the tracker itself, so it must wait until the work has landed.
+        let edits_file = source.as_ref().is_some_and(|source| source.close.is_none());
+        let close = |folder: &Path| {
+            let Some((source, task)) = own.filter(|_| edits_file) else { return Ok(()) };
+            let there = Context { root: folder.to_owned(), cache: None, zone: self.context.zone.clone() };
+            source.close(&there, task, &Closing { now, due }).map(drop).map_err(|error| error.to_string())
+        };
+        let (result, why) = match self.runner(Some(&delivery.branch.base))?.land(&landing, &close, control) {
+            Landed::Merged { commit, closed } => {
+                ledger.write(|tx| tx.accept(delivery, due, Some(commit.clone())))?;
+                self.drop_branch(delivery);
+                (
+                    Settlement::Merged,
+                    self.close_landed(ledger, &work, (closed && edits_file).then_some(commit), due)?,
+                )
+            }
+            Landed::SentBack { why } => {
+                ledger.write(|tx| tx.send_back(delivery, &why, false))?;
+                (Settlement::SentBack, Some(why))
+            }
+            Landed::Held { why } => {
+                ledger.write(|tx| tx.hold(delivery, &why))?;
+                (Settlement::Held, Some(why))
+            }
+        };
+        Ok(Some(Settled { work: delivery.work.clone(), result, why }))
+    }
+
+    /// `closed_in` is the commit that closed the task, if the landing did.
+    fn close_landed(
+        &self,
+        ledger: &mut Ledger,
+        work: &WorkId,
+        closed_in: Option<String>,
+        due: Option<Timestamp>,
+    ) -> Result<Option<String>> {
+        match (closed_in, due) {
+            (None, _) => return self.close(ledger, work, self.read_task(work).as_ref()),
+            (commit, None) => {
+                ledger.write(|tx| tx.witness(work, &Witness { commit, ..Witness::default() }))?
+            }
+            (Some(_), Some(_)) => self.leave_unseen(ledger, work)?,
+        }
+        Ok(None)
+    }
+
+    /// What an agent could edit to get its work accepted, or to close other tasks.
+    fn protected_paths(&self) -> Vec<std::path::PathBuf> {
+        let sources = self.sources();
+        let trackers = sources.iter().filter_map(|source| match &source.feed {
+            Feed::Path(path) => Some(path.clone()),
+            Feed::Command { .. } => None,
+        });
+        trackers.chain([self.config_path.clone()]).collect()
+    }
+
+    /// A branch that stays behind is only clutter: its work is in the base.
+    pub(super) fn drop_branch(&self, Delivery { branch, .. }: &Delivery) {
+        let _ = self.repo.as_ref().map(|repo| repo.delete_branch(&branch.name, &branch.tip));
+    }
+
+    fn tip_now(&self, Delivery { branch, .. }: &Delivery) -> Result<String> {
+        Ok(self.git()?.tip(&branch.name)?.unwrap_or_else(|| branch.tip.clone()))
+    }
+
+    fn git(&self) -> Result<&Repo> {
+        self.repo.as_ref().ok_or_else(|| anyhow!("{} is not in a git repository", self.root().display()))
+    }
+
+    /// Between reading that work is in review and recording what became of it, nobody else may settle it.
+    fn turn_to_land(&self) -> Result<File> {
+        let path = self.state().join("review.lock");
+        let turn = File::create(&path).and_then(|file| file.lock().map(|()| file));
+        turn.with_context(|| format!("cannot lock {}", path.display()))
+    }
+}

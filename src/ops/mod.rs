@@ -1,0 +1,27 @@
+//! The operations that join sources, core, ledger and runner. Every front end calls these and only shows
+//! what they return.
+
+mod brief;
+mod claim;
+mod closing;
+mod dispatch;
+mod history;
+mod insight;
+mod land;
+mod log;
+mod look;
+mod names;
+mod news;
+mod observe;
+mod reports;
+mod status;
+mod steer;
+
+pub use claim::{Answer, Claimed, Granted, Holder, Prepared, Renewal};
+pub use dispatch::{Dispatch, Offering};
+pub use insight::{Replay, TermsReport, WhatIf};
+pub use land::{Reviewable, Settled, Settlement};
+pub use log::SessionLog;
+pub use look::{Ready, View};
+pub use reports::Period;
+pub use status::{Diagnosis, PoolStatus, Status, Supply};

@@ -1,0 +1,130 @@
+//! Feeds the ledger's sessions to the core's statistics.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use weir_core::report::{
+    AgentsReport, CategoryQuality, ExperimentSummary, ExperimentTally, QualityTally, RoutingReport,
+    RoutingTally, Sample, YieldTally,
+};
+use weir_core::time::after;
+use weir_ledger::Ledger;
+
+use super::View;
+use crate::failure::usage;
+use crate::workspace::Workspace;
+
+const MAX_DECISIONS_BYTES: u64 = 1 << 30;
+
+/// With no bound, all of time.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Period {
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Period {
+    fn sample(self, ledger: &mut Ledger, visit: impl FnMut(&Sample<'_>)) -> Result<()> {
+        if self.since.zip(self.until).is_some_and(|(since, until)| since >= until) {
+            return Err(usage("--since must be earlier than --until"));
+        }
+        let (since, until) = (self.since.unwrap_or(Timestamp::MIN), self.until.unwrap_or(Timestamp::MAX));
+        Ok(ledger.read(|tx| tx.sample(since, until, visit))?)
+    }
+}
+
+impl Workspace {
+    /// The ledger to look at, with the history feeds imported.
+    pub(super) fn ledger_with_history(&self) -> Result<Ledger> {
+        let ledger = self.ledger_to_read()?;
+        Ok(if self.config.history.is_empty() { ledger } else { self.look_at_fleet(ledger)?.ledger })
+    }
+
+    pub fn quality_report(&self, view: &mut View) -> Result<Vec<CategoryQuality>> {
+        let mut tally = QualityTally::default();
+        Period::default().sample(&mut view.ledger, |sample| tally.add(sample))?;
+        Ok(tally.report(&self.board(view)))
+    }
+
+    pub fn agents_report(&self, period: Period) -> Result<AgentsReport> {
+        let mut view = self.look_at_fleet(self.ledger_to_read()?)?;
+        let pools = view.snapshot.fleet.pools.iter();
+        let costs = pools
+            .filter_map(|(name, pool)| Some((name.clone(), pool.meter.windows.last()?.measured_cost()?)));
+        let mut tally = YieldTally::new(costs.collect());
+        period.sample(&mut view.ledger, |sample| tally.add(sample))?;
+        Ok(tally.report())
+    }
+
+    pub fn experiments_report(&self) -> Result<Vec<ExperimentSummary>> {
+        let mut tally = ExperimentTally::new(self.config.experiments.keys().map(String::as_str));
+        Period::default().sample(&mut self.ledger_to_read()?, |sample| tally.add(sample))?;
+        Ok(tally.report())
+    }
+
+    /// `file` holds the decisions to use instead of the ledger's. The period starts at the first by default.
+    pub fn routing_report(
+        &self,
+        file: Option<&Path>,
+        window: SignedDuration,
+        period: Period,
+    ) -> Result<RoutingReport> {
+        let View { snapshot, mut ledger, .. } = self.look_at_fleet(self.ledger_to_read()?)?;
+        if let Some((agent, why)) = snapshot.fleet.unknown_history.first_key_value() {
+            anyhow::bail!(
+                "the history of {agent} cannot be read, and its sessions must not count as none: {why}"
+            );
+        }
+        let (recorded, mut receipts) = ledger.read(|tx| anyhow::Ok((tx.routes()?, tx.receipts()?)))?;
+        if snapshot.fleet.offers.len()
+            < receipts.iter().filter(|receipt| receipt.settled_at.is_none()).count()
+        {
+            receipts = ledger.rehearse(|tx| tx.expire().and_then(|()| tx.receipts()))?;
+        }
+        let routes = file.map_or(Ok(recorded), read_decisions)?;
+        let offered = receipts.iter().filter(|_| file.is_none()).map(|receipt| receipt.made_at);
+        let until = period.until.unwrap_or(snapshot.now);
+        let first = routes.iter().map(|(at, _)| *at).chain(offered).min();
+        let since = period.since.unwrap_or(first.unwrap_or(until).min(after(until, -weir_core::time::DAY)));
+        if since >= until {
+            return Err(usage("--since must be earlier than --until, which is now by default"));
+        }
+        let mut tally = RoutingTally::new(self.config.agents.keys().map(String::as_str));
+        Period { since: Some(since), until: Some(after(until, window)) }
+            .sample(&mut ledger, |sample| tally.add(sample))?;
+        Ok(tally.report(&routes, (&receipts, file.is_none()), (since, until), window))
+    }
+}
+
+/// JSON Lines, as `route --json` prints them.
+fn read_decisions(path: &Path) -> Result<Vec<(Timestamp, Option<String>)>> {
+    #[derive(Deserialize)]
+    struct Line {
+        generated_at: String,
+        #[serde(deserialize_with = "Option::deserialize")]
+        target: Option<String>,
+    }
+    let file = std::fs::File::open(path).map_err(|error| usage(format!("{}: {error}", path.display())))?;
+    anyhow::ensure!(file.metadata()?.len() <= MAX_DECISIONS_BYTES, "{}: it is over 1 GiB", path.display());
+    let mut decisions = Vec::new();
+    for (index, text) in BufReader::new(file.take(MAX_DECISIONS_BYTES)).lines().enumerate() {
+        let read = |text: std::io::Result<String>| {
+            let text = text?;
+            let text = text.trim_start_matches('\u{feff}').trim();
+            let Some(Line { generated_at, target }) =
+                (!text.is_empty()).then(|| serde_json::from_str(text)).transpose()?
+            else {
+                return anyhow::Ok(None);
+            };
+            Ok(Some((
+                generated_at.parse().context("`generated_at` needs a date, a time and an offset")?,
+                target,
+            )))
+        };
+        decisions.extend(read(text).with_context(|| format!("{}:{}", path.display(), index + 1))?);
+    }
+    Ok(decisions)
+}

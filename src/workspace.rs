@@ -1,0 +1,181 @@
+//! Where weir is working: the folder, its config, its repository and its ledger.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use weir_ledger::{Ledger, Location};
+use weir_runner::{Isolation, Repo, Runner};
+use weir_sources::{Context, Source};
+
+use crate::config::{self, Config};
+use crate::failure::{no_such, usage};
+
+/// What the global options say.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub dir: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+    pub ledger: Option<String>,
+    pub cache: Option<PathBuf>,
+    pub now: Option<Timestamp>,
+    pub seed: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    /// The root, the cache folder and the time zone.
+    pub context: Context,
+    /// Where the config is, or would be.
+    pub config_path: PathBuf,
+    pub config: Config,
+    pub repo: Option<Repo>,
+    pub location: Location,
+    /// Tells this checkout from others that share its ledger.
+    pub checkout: String,
+    /// The time to decide and record by, instead of the ledger's clock.
+    pub now: Option<Timestamp>,
+    pub seed: u64,
+}
+
+impl Options {
+    /// The folder that weir starts from.
+    pub fn start(&self) -> Result<PathBuf> {
+        let dir = self.dir.as_deref().unwrap_or(Path::new("."));
+        let folder = dir.canonicalize().map_err(|error| usage(format!("{}: {error}", dir.display())))?;
+        if folder.is_dir() { Ok(folder) } else { Err(usage(format!("{} is not a folder", dir.display()))) }
+    }
+}
+
+impl Workspace {
+    pub fn open(options: &Options) -> Result<Self> {
+        let start = options.start()?;
+        let found = match &options.config {
+            Some(file) => Some(start.join(file)),
+            None => start.ancestors().map(|folder| folder.join(config::FILE_NAME)).find(|file| file.exists()),
+        };
+        let text = found.as_deref().map(Config::read_text).transpose()?.unwrap_or_default();
+        let config_path = found.unwrap_or_else(|| start.join(config::FILE_NAME));
+        let root = config_path.parent().unwrap_or(&start).canonicalize()?;
+        let repo = Repo::find(&root);
+        let config =
+            Config::parse(config_path.strip_prefix(&start).unwrap_or(&config_path), text, repo.is_some())?;
+        let ledger = options.ledger.as_ref().or(config.ledger.as_ref());
+        let location = Location::Sqlite(root.join(ledger.map_or(".weir/ledger.db", String::as_str)));
+        let checkout = match &location {
+            // Such a ledger moves and is copied with its checkout, so a path would only go out of date.
+            Location::Sqlite(file) if file.starts_with(root.join(".weir")) => "this workspace".to_owned(),
+            _ => format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), root.display()),
+        };
+        let context = Context { root, cache: options.cache.clone(), zone: TimeZone::system() };
+        Ok(Self {
+            context,
+            config_path,
+            config,
+            repo,
+            location,
+            checkout,
+            now: options.now,
+            seed: options.seed,
+        })
+    }
+
+    /// This workspace under its config file as that is now, if it has changed.
+    pub fn reloaded(&self) -> Result<Option<Self>> {
+        if self.config.text().is_empty() && !self.config_path.exists() {
+            return Ok(None);
+        }
+        let text = Config::read_text(&self.config_path)?;
+        if text == self.config.text() {
+            return Ok(None);
+        }
+        let config = Config::parse(Path::new(config::FILE_NAME), text, self.repo.is_some())?;
+        if config.ledger != self.config.ledger {
+            return Err(usage("weir.toml: a change of `ledger` needs a restart"));
+        }
+        Ok(Some(Self { config, ..self.clone() }))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.context.root
+    }
+
+    /// The folder of weir's own files.
+    pub fn state(&self) -> PathBuf {
+        self.root().join(".weir")
+    }
+
+    pub fn sources(&self) -> Cow<'_, [Source]> {
+        if let Some(configured) = &self.config.sources {
+            return Cow::Borrowed(configured);
+        }
+        let mut found = weir_sources::discover(self.root());
+        found.retain(|source| !self.config.policy.lanes.contains_key(&source.name));
+        Cow::Owned(found)
+    }
+
+    pub fn source(&self, name: &str) -> Option<Source> {
+        self.sources().iter().find(|source| source.name == name).cloned()
+    }
+
+    /// The ledger, which is created if there is none.
+    pub fn ledger(&self) -> Result<Ledger> {
+        let ignore = self.state().join(".gitignore");
+        if !ignore.exists() {
+            let made = std::fs::create_dir_all(self.state()).and_then(|()| std::fs::write(&ignore, "/*\n"));
+            made.with_context(|| format!("cannot create {}", self.state().display()))?;
+        }
+        Ok(Ledger::open(&self.location)?.at(self.now))
+    }
+
+    /// The ledger of a command that only looks. Where there is none yet, an empty one stands in.
+    pub fn ledger_to_read(&self) -> Result<Ledger> {
+        let location = if self.has_ledger() { &self.location } else { &Location::Memory };
+        Ok(Ledger::open(location)?.at(self.now))
+    }
+
+    pub fn has_ledger(&self) -> bool {
+        !matches!(&self.location, Location::Sqlite(file) if file.try_exists().is_ok_and(|exists| !exists))
+    }
+
+    /// Runs sessions on branches off `base`, if they are isolated.
+    pub fn runner(&self, base: Option<&str>) -> Result<Runner> {
+        let run = &self.config.run;
+        Ok(Runner {
+            workspace: self.root().to_owned(),
+            state: self.state(),
+            guard: own_executable()?,
+            git: self.repo.clone().zip(base).map(|(repo, base)| Isolation { repo, base: base.to_owned() }),
+            check: run.check.clone(),
+            setup: run.setup.clone(),
+            copy: run.copy.clone(),
+        })
+    }
+
+    /// With no agents configured, any name will do.
+    pub fn check_agent(&self, name: &str) -> Result<()> {
+        let agents = &self.config.agents;
+        if name.trim().is_empty() {
+            Err(usage("an agent's name cannot be empty"))
+        } else if agents.is_empty() || agents.contains_key(name) {
+            Ok(())
+        } else {
+            Err(usage(no_such("agent", name, agents.keys().map(String::as_str))))
+        }
+    }
+}
+
+/// On Linux, a path that still runs this very program after an upgrade has replaced its file.
+fn own_executable() -> Result<PathBuf> {
+    let own = Path::new("/proc/self/exe");
+    Ok(if own.exists() { own.to_owned() } else { std::env::current_exe()? })
+}
+
+/// weir's folder in the user's cache folder.
+pub fn cache_folder() -> Option<PathBuf> {
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let usual = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(usual)))?.join("weir"))
+}
