@@ -10,6 +10,7 @@ mod failure;
 mod init;
 mod ops;
 mod run;
+mod web;
 mod workspace;
 
 use std::process::ExitCode;

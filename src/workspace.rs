@@ -13,6 +13,8 @@ use weir_sources::{Context, Source};
 use crate::config::{self, Config};
 use crate::failure::{no_such, usage};
 
+const SOLE_CHECKOUT: &str = "this workspace";
+
 /// What the global options say.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -66,7 +68,7 @@ impl Workspace {
         let location = Location::Sqlite(root.join(ledger.map_or(".weir/ledger.db", String::as_str)));
         let checkout = match &location {
             // Such a ledger moves and is copied with its checkout, so a path would only go out of date.
-            Location::Sqlite(file) if file.starts_with(root.join(".weir")) => "this workspace".to_owned(),
+            Location::Sqlite(file) if file.starts_with(root.join(".weir")) => SOLE_CHECKOUT.to_owned(),
             _ => format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), root.display()),
         };
         let context = Context { root, cache: options.cache.clone(), zone: TimeZone::system() };
@@ -134,6 +136,11 @@ impl Workspace {
     pub fn ledger_to_read(&self) -> Result<Ledger> {
         let location = if self.has_ledger() { &self.location } else { &Location::Memory };
         Ok(Ledger::open(location)?.at(self.now))
+    }
+
+    /// Other checkouts may use the same ledger.
+    pub fn shares_ledger(&self) -> bool {
+        self.checkout != SOLE_CHECKOUT
     }
 
     pub fn has_ledger(&self) -> bool {

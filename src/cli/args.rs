@@ -192,6 +192,10 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         limit: Option<u64>,
     },
+    /// Serve the dashboard, its API and Prometheus metrics
+    Serve(crate::web::Listen),
+    /// Print the JSON Schema of weir.toml
+    Schema,
     /// Write the whole ledger to stdout, as JSON Lines
     Export,
     /// Fill an empty ledger from an export on stdin

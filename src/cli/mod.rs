@@ -45,6 +45,7 @@ fn execute(command: Command, Global { dir, config, json, now, seed }: Global) ->
     match command {
         Command::Init => printer.print(&crate::init::init(&options)?, show::init),
         Command::Demo => crate::demo::demo(json).map(|()| Exit::Fine),
+        Command::Schema => Printer { json: true, now }.print(&crate::config::schema(), |_, _| {}),
         command => Terminal { workspace: &Workspace::open(&options)?, printer }.execute(command),
     }
 }
@@ -86,7 +87,9 @@ impl Terminal<'_> {
     fn execute(&self, command: Command) -> Result<Exit> {
         let (weir, printer) = (self.workspace, self.printer);
         match command {
-            Command::Init | Command::Demo => unreachable!("they need no workspace, and have been run"),
+            Command::Init | Command::Demo | Command::Schema => {
+                unreachable!("they need no workspace, and have been run")
+            }
             Command::Run { agents, until_idle, max_sessions } => {
                 self.run(&Plan { agents, until_idle, max_sessions })
             }
@@ -161,6 +164,7 @@ impl Terminal<'_> {
                 printer.print(&weir.what_if(agent.as_deref(), penalize.as_deref(), &set.set)?, show::what_if)
             }
             Command::Replay { set, limit } => printer.print(&weir.replay(&set.set, limit)?, show::replay),
+            Command::Serve(listen) => crate::web::serve(weir.clone(), &listen).map(|()| Exit::Fine),
             Command::Export => {
                 let mut stdout = BufWriter::new(std::io::stdout().lock());
                 weir.ledger_to_read()?.read(|tx| tx.export(&mut stdout))?;

@@ -35,6 +35,7 @@ pub(super) fn build(file: File, origin: &Origin) -> Checked<Config> {
         history: feeds(&file.agent, |agent| agent.history.as_ref()),
         experiments: each(&file.experiment, experiment)?,
         ledger: file.ledger,
+        notify: file.notify.map(|notify| notify.command.0),
         agents,
         run,
         origin: origin.clone(),
@@ -253,8 +254,10 @@ fn run(keys: &file::Run, agents: &BTreeMap<String, Agent>, in_git: bool) -> Chec
     if let Some(path) = keys.copy.iter().find(|path| !stays_inside(path)) {
         return Err(fault(&["run", "copy"], format!("`{}` is not inside the workspace", path.display())));
     }
-    if keys.base.as_ref().is_some_and(|base| base.is_empty() || base.starts_with('-')) {
-        return Err(fault(&["run", "base"], "that is not the name of a branch"));
+    for (key, what, name) in [("base", "branch", &keys.base), ("remote", "remote", &keys.remote)] {
+        if name.as_ref().is_some_and(|name| name.is_empty() || name.starts_with('-')) {
+            return Err(fault(&["run", key], format!("that is not the name of a {what}")));
+        }
     }
     let lease = keys.lease.map_or(SignedDuration::from_secs(60), |lease| lease.0);
     if lease.as_secs() < 1 {
@@ -264,6 +267,7 @@ fn run(keys: &file::Run, agents: &BTreeMap<String, Agent>, in_git: bool) -> Chec
         isolated: in_git && keys.isolation != Some(Isolation::None),
         deliver: keys.deliver,
         base: keys.base.clone(),
+        remote: keys.remote.clone(),
         check: keys.check.clone().map(|argv| argv.0),
         setup: keys.setup.clone().map(|argv| argv.0),
         copy: keys.copy.clone(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use weir_core::Weights;
 use weir_runner::harness::{Harness, Permissions};
@@ -10,7 +11,7 @@ use weir_sources::Tracker;
 
 use super::values::{Argv, Count, Feed, Judge, Length, Number, OneOrMore, Positive, Share, Timeout, WordOr};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct File {
     /// A SQLite file, or a `postgres://` URL for several machines.
@@ -22,15 +23,19 @@ pub struct File {
     pub pool: BTreeMap<String, Pool>,
     pub agent: BTreeMap<String, Agent>,
     pub run: Run,
+    pub notify: Option<Notify>,
+    /// The weight of each term. 0 turns it off.
+    #[schemars(schema_with = "weights")]
     pub terms: Weights,
     pub rule: Vec<Rule>,
     pub experiment: BTreeMap<String, Experiment>,
 }
 
 /// A tracker.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
+    #[schemars(with = "String", extend("enum" = Tracker::ALL))]
     pub kind: Tracker,
     /// A folder, or for beads, taskwarrior and json a file.
     pub path: Option<PathBuf>,
@@ -44,7 +49,7 @@ pub struct Source {
 }
 
 /// What to do when no task is ready.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lane {
     pub prompt: String,
@@ -72,14 +77,14 @@ pub struct Lane {
     pub no_diff: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Category {
     /// The share of sessions that it should get.
     pub target_share: Option<Share>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Gate {
     /// Gives a number.
@@ -89,7 +94,7 @@ pub struct Gate {
 }
 
 /// A subscription or budget that agents share.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pool {
     /// Gives its quota windows. Without it, they come from the agent CLI.
@@ -101,9 +106,10 @@ pub struct Pool {
 }
 
 /// With neither `harness` nor `command`, an agent has its own loop and calls `weir claim`.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Agent {
+    #[schemars(with = "Option<String>", extend("enum" = Harness::ALL))]
     pub harness: Option<Harness>,
     /// Any program. It gets the brief on stdin.
     pub command: Option<Argv>,
@@ -114,6 +120,7 @@ pub struct Agent {
     pub slots: Option<Count>,
     /// Also the lease of a `claim`.
     pub timeout: Option<Timeout>,
+    #[schemars(with = "Option<String>", extend("enum" = Permissions::ALL))]
     pub permissions: Option<Permissions>,
     #[serde(default)]
     pub capabilities: Vec<String>,
@@ -133,13 +140,17 @@ pub struct Agent {
     pub hours: Option<OneOrMore>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Run {
+    #[schemars(with = "Option<String>", extend("enum" = Isolation::ALL))]
     pub isolation: Option<Isolation>,
+    #[schemars(with = "String", extend("enum" = Deliver::ALL))]
     pub deliver: Deliver,
     /// By default, the branch that is checked out when `run` starts.
     pub base: Option<String>,
+    /// A git remote that task branches and merges are pushed to, and that the base is fetched from.
+    pub remote: Option<String>,
     /// Runs in the worktree, and must exit 0.
     pub check: Option<Argv>,
     /// Prepares each new worktree.
@@ -172,7 +183,7 @@ weir_core::words! {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub name: String,
@@ -183,11 +194,26 @@ pub struct Rule {
     pub refuse: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Experiment {
     /// The share of claims that get the treatment.
     pub share: Option<Share>,
     /// The treatment: settings that change scores only.
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pub set: toml::Table,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Notify {
+    /// Runs once for each new ask or drought, with JSON on stdin.
+    pub command: Argv,
+}
+
+fn weights(_: &mut SchemaGenerator) -> Schema {
+    let defaults = toml::Table::try_from(Weights::default()).expect("weights are a table of numbers");
+    let property = |(term, weight)| (term, json_schema!({ "type": "number", "default": weight }));
+    let properties: BTreeMap<String, Schema> = defaults.into_iter().map(property).collect();
+    json_schema!({ "type": "object", "properties": properties, "additionalProperties": false })
 }

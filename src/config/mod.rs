@@ -37,6 +37,7 @@ pub struct Config {
     pub history: BTreeMap<String, Feed>,
     pub agents: BTreeMap<String, Agent>,
     pub run: Run,
+    pub notify: Option<Vec<String>>,
     pub experiments: BTreeMap<String, Experiment>,
     origin: Origin,
 }
@@ -55,6 +56,7 @@ pub struct Run {
     pub isolated: bool,
     pub deliver: Deliver,
     pub base: Option<String>,
+    pub remote: Option<String>,
     pub check: Option<Vec<String>>,
     pub setup: Option<Vec<String>>,
     pub copy: Vec<PathBuf>,
@@ -141,6 +143,14 @@ impl Config {
     pub fn timeout(&self, agent: &str) -> SignedDuration {
         self.agents.get(agent).map_or(DEFAULT_TIMEOUT, |agent| agent.timeout)
     }
+}
+
+/// The JSON Schema of `weir.toml`, for editors.
+pub fn schema() -> schemars::Schema {
+    let mut schema =
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<file::File>();
+    schema.insert("title".to_owned(), FILE_NAME.into());
+    schema
 }
 
 impl Origin {

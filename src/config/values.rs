@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use jiff::SignedDuration;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Declares a newtype that only holds values for which `$holds`.
 macro_rules! checked {
     ($(#[$meta:meta])* $name:ident($inner:ty) from $from:literal, $value:ident => $holds:expr, $message:literal) => {
         $(#[$meta])*
-        #[derive(Debug, Clone, Deserialize)]
+        #[derive(Debug, Clone, Deserialize, JsonSchema)]
         #[serde(try_from = $from)]
         pub struct $name(pub $inner);
 
@@ -37,9 +38,9 @@ pub fn is_plain(number: f64) -> bool {
 }
 
 /// A duration of up to ten years, such as `50m`.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Length(pub SignedDuration);
+pub struct Length(#[schemars(with = "String")] pub SignedDuration);
 
 impl TryFrom<String> for Length {
     type Error = String;
@@ -55,9 +56,9 @@ impl TryFrom<String> for Length {
 }
 
 /// A duration above zero.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "Length")]
-pub struct Timeout(pub SignedDuration);
+pub struct Timeout(#[schemars(with = "String")] pub SignedDuration);
 
 impl TryFrom<Length> for Timeout {
     type Error = &'static str;
@@ -68,7 +69,7 @@ impl TryFrom<Length> for Timeout {
 }
 
 /// A duration, or the one word that its key allows instead.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct WordOr(String);
 
@@ -84,7 +85,7 @@ impl WordOr {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a text or a list of them")]
 pub enum OneOrMore {
     One(String),
@@ -100,7 +101,7 @@ impl OneOrMore {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     deny_unknown_fields,
@@ -112,11 +113,11 @@ pub enum Judge {
 }
 
 /// `{ path = "file" }`, or `{ command = ["argv"], every = "5m", timeout = "30s" }`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "FeedKeys")]
-pub struct Feed(pub weir_sources::Feed);
+pub struct Feed(#[schemars(with = "FeedKeys")] pub weir_sources::Feed);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a feed, such as { path = \"file\" } or { command = [\"argv\"] }")]
 pub struct FeedKeys {
     pub path: Option<PathBuf>,

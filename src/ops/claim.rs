@@ -7,8 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use weir_core::report::Arms;
 use weir_core::{
-    Board, Candidate, Decision, Delivery, Ending, Grade, Kind, Lease, Limit, Observations, Outcome, Problem,
-    Question, Session, SessionId, Snapshot, Supply, Task, Usage, WorkId,
+    Board, Candidate, Decision, Ending, Grade, Kind, Lease, Limit, Observations, Outcome, Problem, Question,
+    Session, SessionId, Snapshot, Supply, Task, Usage, WorkId,
 };
 use weir_ledger::{Claim, Ledger, Terms, Tx};
 use weir_sources::Feed;
@@ -90,8 +90,8 @@ pub struct Prepared {
     pub problems: Vec<Problem>,
     /// Things that went wrong and stopped nothing.
     pub warnings: Vec<String>,
-    /// What waited for review when it was read.
-    pub review: Vec<Delivery>,
+    /// How things stood when they were read.
+    pub snapshot: Snapshot,
 }
 
 impl Workspace {
@@ -99,21 +99,26 @@ impl Workspace {
     pub fn prepare(&self, ledger: &mut Ledger, agents: &[&str], work: Option<&str>) -> Result<Prepared> {
         agents.iter().try_for_each(|agent| self.check_agent(agent))?;
         let mut seen = self.observe(ledger)?;
-        let (only, (snapshot, findings)) = ledger.read(|tx| {
+        let (only, (mut snapshot, findings)) = ledger.read(|tx| {
             let only = work.map(|name| self.resolve(tx, &mut seen, name)).transpose()?;
             let surveyed = self.survey(tx, &mut seen, agents.first().copied(), only.as_ref())?;
             anyhow::Ok((only, surveyed))
         })?;
-        let mut warnings = self.record_news(ledger, self.news(&snapshot.fleet.review, &findings)?, &seen)?;
+        let news = self.news(&snapshot.fleet.review, &findings)?;
+        let is_outdated = !news.is_empty() || snapshot.has_expired();
+        let mut warnings = self.record_news(ledger, news, &seen)?;
+        if is_outdated {
+            ledger.write(|tx| tx.expire())?;
+            snapshot =
+                ledger.read(|tx| self.survey(tx, &mut seen, agents.first().copied(), only.as_ref()))?.0;
+        }
         warnings.extend(self.tend_trackers(ledger, &seen)?);
+        // An agent that is asking for work is alive, however long it was silent before.
+        for agent in agents {
+            snapshot.fleet.agents.entry((*agent).to_owned()).or_default().see(snapshot.now);
+        }
         self.look_again(&mut seen, &snapshot, agents, only.as_ref());
-        Ok(Prepared {
-            problems: self.problems(&seen, &findings),
-            seen,
-            only,
-            warnings,
-            review: snapshot.fleet.review,
-        })
+        Ok(Prepared { problems: self.problems(&seen, &findings), seen, only, warnings, snapshot })
     }
 
     /// A command's kept output may list a task that has been closed since, and a session costs far more

@@ -1,6 +1,7 @@
 //! The operations that join sources, core, ledger and runner. Every front end calls these and only shows
 //! what they return.
 
+mod alerts;
 mod brief;
 mod claim;
 mod closing;

@@ -1,7 +1,9 @@
 //! The loop: claims work for each agent that has a free slot, and sleeps until there is a reason to look again.
 
 mod keeper;
+mod notify;
 mod session;
+mod spool;
 mod wake;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,6 +18,7 @@ use weir_ledger::Ledger;
 use weir_runner::{Control, Judge};
 
 use self::keeper::Keeper;
+use self::notify::Notifier;
 use self::session::Shift;
 use self::wake::Files;
 use crate::config::Deliver;
@@ -93,6 +96,7 @@ pub fn run(workspace: Workspace, plan: &Plan, tell: &mut dyn FnMut(Notice)) -> R
         ledger,
         keeper,
         files,
+        notifier: Notifier::default(),
         post,
         tell,
         landing: Control::new(),
@@ -114,6 +118,7 @@ struct Loop<'a> {
     ledger: Ledger,
     keeper: Keeper,
     files: Files,
+    notifier: Notifier,
     post: Sender<Message>,
     tell: &'a mut dyn FnMut(Notice),
     /// Stops the merges that are under way.
@@ -144,6 +149,11 @@ impl Loop<'_> {
         let mut back_off = SHORTEST_SLEEP;
         loop {
             let mut sleep = LONGEST_SLEEP;
+            if self.plan.until_idle && self.threads.is_empty() {
+                // This pass may be the last, and must be free to announce what it finds.
+                let warning = self.notifier.finish();
+                self.warn(warning);
+            }
             if self.may_start() {
                 match self.pass() {
                     Ok(until_retry) => {
@@ -161,6 +171,8 @@ impl Loop<'_> {
                 }
             }
             if self.threads.is_empty() && (self.plan.until_idle || !self.may_start()) {
+                let warning = self.notifier.finish();
+                self.warn(warning);
                 return Ok(());
             }
             self.sleep(inbox, sleep);
@@ -207,19 +219,23 @@ impl Loop<'_> {
         let workspace = Arc::clone(&self.workspace);
         let mut free = agents(&workspace, self.plan)?;
         free.retain(|agent| self.has_slot(agent));
-        if free.is_empty() {
+        if free.is_empty() && workspace.config.notify.is_none() {
             return Ok(LONGEST_SLEEP);
         }
         // Watching comes before reading, so that no change can fall between the two.
         self.files.watch(&workspace);
         // After a sleep of the machine, our own claim must not take our own sessions for lost.
         self.keeper.renew(&mut self.ledger)?;
+        for (session, warning) in spool::drain(&workspace, &mut self.ledger)? {
+            (self.tell)(Notice::Ended(session));
+            self.warn(warning);
+        }
         self.sweep()?;
         let names: Vec<&str> = free.iter().map(String::as_str).collect();
         let mut prepared = workspace.prepare(&mut self.ledger, &names, None)?;
         self.report(&mut prepared);
-        self.land_leftovers(&prepared.review)?;
-        let mut sleep = LONGEST_SLEEP;
+        self.land_leftovers(&prepared.snapshot.fleet.review)?;
+        let (mut sleep, started_before) = (LONGEST_SLEEP, self.started);
         // One session each in turn, so that a short queue is shared.
         while !free.is_empty() && self.may_start() {
             let agent = free.remove(0);
@@ -228,6 +244,11 @@ impl Loop<'_> {
                 None if self.has_slot(&agent) => free.push(agent),
                 None => {}
             }
+        }
+        // A claim has made the snapshot old, and will cause another pass.
+        if self.started == started_before {
+            let warning = self.notifier.notify(&workspace, &mut self.ledger, &prepared.snapshot)?;
+            self.warn(warning);
         }
         Ok(sleep.max(SHORTEST_SLEEP))
     }
@@ -329,7 +350,11 @@ impl Loop<'_> {
             .difference(&self.told.problems)
             .for_each(|problem| (self.tell)(Notice::Problem(problem.clone())));
         self.told.problems = problems;
-        prepared.warnings.drain(..).for_each(|warning| (self.tell)(Notice::Warning(warning)));
+        self.warn(prepared.warnings.drain(..));
+    }
+
+    fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        warnings.into_iter().for_each(|warning| (self.tell)(Notice::Warning(warning)));
     }
 }
 

@@ -7,11 +7,12 @@ use std::sync::mpsc::Sender;
 
 use anyhow::{Context as _, Result};
 use weir_core::{Branch, Delivery, Ending, Grade, Kind, Lease, Outcome, Session, SessionId};
-use weir_ledger::{Error, Ledger};
+use weir_ledger::Ledger;
 use weir_runner::{Agent, Control, Job, Judge, Report, Runner};
 use weir_sources::Feed;
 
 use super::keeper::Held;
+use super::spool::Finished;
 use super::{Message, Notice};
 use crate::config::Deliver;
 use crate::ops::{Granted, Settlement};
@@ -83,21 +84,14 @@ impl Shift {
         }
         self.runner.release(&job);
 
-        let mut ledger = workspace.ledger()?;
-        let usage = ending.usage.clone();
-        let (session, warning) =
-            match workspace.end(&mut ledger, lease.session, key, ending, self.runner.git.is_none()) {
-                Err(error)
-                    if matches!(error.downcast_ref(), Some(Error::LeaseLost(_) | Error::Ended { .. })) =>
-                {
-                    (ledger.read(|tx| tx.session(lease.session))?, None)
-                }
-                ended => ended?,
-            };
+        let finished = Finished { lease: lease.clone(), ending, in_place: self.runner.git.is_none() };
+        let recorded =
+            workspace.ledger().and_then(|mut ledger| Ok((finished.record(workspace, &mut ledger)?, ledger)));
+        let ((session, warning), mut ledger) = recorded.or_else(|error| {
+            finished.keep(workspace)?;
+            Err(error.context("its result is kept, and will be recorded once the ledger takes it"))
+        })?;
         drop(held);
-        if session.tokens != usage.tokens || session.cost_usd != usage.cost_usd {
-            ledger.write(|tx| tx.charge(lease.session, lease.pool.as_deref(), &usage))?;
-        }
         self.tell(Notice::Ended(session));
         warning.into_iter().for_each(|warning| self.tell(Notice::Warning(warning)));
         if workspace.config.run.deliver == Deliver::Merge
@@ -127,8 +121,15 @@ impl Shift {
 
     fn ending(&self, lease: &Lease, report: Report) -> Ending {
         let branch = report.branch.zip(self.runner.git.as_ref()).map(|(name, git)| {
-            let branch =
-                Branch { name, base: git.base.clone(), checked: report.checked, ..Branch::default() };
+            let only_in = (self.workspace.shares_ledger() && self.workspace.config.run.remote.is_none())
+                .then(|| self.workspace.checkout.clone());
+            let branch = Branch {
+                name,
+                base: git.base.clone(),
+                checked: report.checked,
+                only_in,
+                ..Branch::default()
+            };
             report.change.clone().map_or(branch.clone(), |change| Branch {
                 tip: change.tip,
                 base_tip: change.base_tip,

@@ -52,7 +52,7 @@ pub use refusal::Reason;
 pub use route::{AgentState, AgentStatus, Route, Routed, Track};
 pub use rule::{Effect, Rule};
 pub use score::{Term, Weights, built_in_terms};
-pub use session::{Branch, Ending, Lease, Offer, Session, SessionId};
+pub use session::{Branch, Ending, Lease, Offer, Pull, Session, SessionId};
 pub use snapshot::{Candidate, Fleet, Hold, LaneSupply, Paused, Recent, Snapshot};
 pub use supply::{Item, Supply};
 pub use survey::{Findings, Flaw, Memories, Observations, Survey};

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::time::after;
-use crate::{Branch, Ending, Kind, Lease, Outcome, Revision, SessionId, Work};
+use crate::{Branch, Ending, Kind, Lease, Outcome, Pull, Revision, SessionId, Work};
 
 const COOL_DOWN: SignedDuration = SignedDuration::from_mins(30);
 const MISSES_TO_PARK: u32 = 2;
@@ -64,6 +64,8 @@ pub struct Delivery {
     pub since: Timestamp,
     pub branch: Branch,
     pub touches: Vec<String>,
+    /// Its pull request, once there is one.
+    pub pull: Option<Pull>,
     /// Why weir could not merge it by itself.
     pub held: Option<String>,
 }
@@ -212,6 +214,7 @@ impl Memory {
                     since: ending.at,
                     branch: branch.clone(),
                     touches: lease.touches.clone(),
+                    pull: None,
                     held: None,
                 }));
             }

@@ -75,7 +75,7 @@ pub struct Lease {
 }
 
 /// How a session ended.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub at: Timestamp,
     pub outcome: Outcome,
@@ -123,6 +123,12 @@ pub struct Branch {
     pub checked: Option<bool>,
     /// The one checkout that has it. `None` once it is on a remote that all share.
     pub only_in: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pull {
+    pub number: u64,
+    pub url: String,
 }
 
 /// Work reserved for one agent, until it accepts or the offer lapses.

@@ -1,7 +1,7 @@
 //! From delivery to a closed tracker: accepting, sending back, closing and reopening.
 
 use jiff::Timestamp;
-use weir_core::{Closure, Delivery, Grade, Memory, Phase, Witness, WorkId};
+use weir_core::{Closure, Delivery, Grade, Memory, Phase, Pull, Witness, WorkId};
 
 use crate::events::Event;
 use crate::state::{CLOSING, REVIEW, SIGHT};
@@ -62,6 +62,15 @@ impl Tx<'_> {
         self.settle(delivery, |memory| {
             if let Phase::InReview(delivery) = &mut memory.phase {
                 delivery.held = Some(why.to_owned());
+            }
+        })
+    }
+
+    /// Notes its pull request. It stays in review, and is no longer held.
+    pub fn note_pull(&mut self, delivery: &Delivery, pull: &Pull) -> Result<bool> {
+        self.settle(delivery, |memory| {
+            if let Phase::InReview(delivery) = &mut memory.phase {
+                (delivery.pull, delivery.held) = (Some(pull.clone()), None);
             }
         })
     }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -15,6 +16,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use crate::error::{Fault, shorten};
 use crate::file::MIB;
+use crate::{Context, Error};
 
 const OUTPUT_LIMIT: usize = 64 * MIB as usize;
 
@@ -29,7 +31,19 @@ pub(crate) struct Ran {
 
 /// Runs `argv` in `folder`. However it ends, nothing of its process group is left.
 pub(crate) fn run(argv: &[String], folder: &Path, timeout: SignedDuration) -> Ran {
-    try_run(argv, folder, timeout).unwrap_or_else(|fault| Ran { stdout: Vec::new(), failure: Some(fault) })
+    try_run(argv, folder, Stdio::null(), timeout)
+        .unwrap_or_else(|fault| Ran { stdout: Vec::new(), failure: Some(fault) })
+}
+
+/// Runs `argv` in the workspace with `input` on its stdin, within the same limits as a feed.
+pub fn tell(cx: &Context, argv: &[String], input: &[u8], timeout: SignedDuration) -> Result<(), Error> {
+    let run = || {
+        // Unlike a pipe, a file takes any length without a reader.
+        let stdin = tempfile::tempfile()?;
+        stdin.write_all_at(input, 0)?;
+        try_run(argv, &cx.root, stdin.into(), timeout)?.failure.map_or(Ok(()), Err)
+    };
+    run().map_err(|fault| fault.error_at(show(argv)))
 }
 
 /// A command as messages show it.
@@ -37,7 +51,7 @@ pub(crate) fn show(argv: &[String]) -> String {
     shorten(&argv.join(" "), 120)
 }
 
-fn try_run(argv: &[String], folder: &Path, timeout: SignedDuration) -> Result<Ran, Fault> {
+fn try_run(argv: &[String], folder: &Path, stdin: Stdio, timeout: SignedDuration) -> Result<Ran, Fault> {
     let (program, arguments) = argv.split_first().ok_or_else(|| Fault::new("the command is empty"))?;
     // Platforms differ on whether a relative program is found before or after the change of folder.
     let program =
@@ -45,7 +59,7 @@ fn try_run(argv: &[String], folder: &Path, timeout: SignedDuration) -> Result<Ra
     let mut child = Command::new(program)
         .args(arguments)
         .current_dir(folder)
-        .stdin(Stdio::null())
+        .stdin(stdin)
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .process_group(0)

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 
+pub use command::tell;
 pub use error::Error;
 pub use feed::{Cursor, Feed, History, validate_supply};
 pub use format::time::parse_duration;
