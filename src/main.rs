@@ -6,10 +6,13 @@
 mod cli;
 mod config;
 mod demo;
+mod doctor;
 mod failure;
 mod init;
+mod mcp;
 mod ops;
 mod run;
+mod service;
 mod web;
 mod workspace;
 

@@ -194,6 +194,19 @@ pub enum Command {
     },
     /// Serve the dashboard, its API and Prometheus metrics
     Serve(crate::web::Listen),
+    /// Let an interactive agent take and finish work, as an MCP server on stdio
+    Mcp,
+    /// Check the config, trackers, feeds, ledger, git and agent CLIs; spends no tokens
+    Doctor,
+    /// Print a unit that keeps `weir run` going
+    Service {
+        /// By default, this system's
+        manager: Option<crate::service::Manager>,
+    },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command into a folder
+    Man { folder: Option<PathBuf> },
     /// Print the JSON Schema of weir.toml
     Schema,
     /// Write the whole ledger to stdout, as JSON Lines

@@ -6,19 +6,22 @@ mod out;
 pub mod show;
 
 use std::io::{BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::Parser;
+use anyhow::{Context as _, Result};
+use clap::{CommandFactory, Parser};
 pub use out::Page;
 use serde::Serialize;
 use serde_json::json;
 use weir_core::Problem;
 
 use self::args::{Cli, Command, Global, Report, Review};
+use crate::doctor::Check;
 use crate::failure::Exit;
-use crate::ops::{Answer, Dispatch, Holder, Offering, Period, Settlement};
+use crate::ops::{Answer, Dispatch, Offering, Period, Settlement};
 use crate::run::{Notice, Plan};
+use crate::service::Manager;
 use crate::workspace::{Options, Workspace, cache_folder};
 
 /// How many sessions `log` lists for people.
@@ -46,8 +49,37 @@ fn execute(command: Command, Global { dir, config, json, now, seed }: Global) ->
         Command::Init => printer.print(&crate::init::init(&options)?, show::init),
         Command::Demo => crate::demo::demo(json).map(|()| Exit::Fine),
         Command::Schema => Printer { json: true, now }.print(&crate::config::schema(), |_, _| {}),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "weir", &mut script);
+            Ok(std::io::stdout().write_all(&script).map(|()| Exit::Fine)?)
+        }
+        Command::Man { folder } => man(folder).map(|()| Exit::Fine),
+        Command::Doctor => doctor(&options, printer),
         command => Terminal { workspace: &Workspace::open(&options)?, printer }.execute(command),
     }
+}
+
+fn man(folder: Option<PathBuf>) -> Result<()> {
+    let Some(folder) = folder else {
+        return Ok(clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout().lock())?);
+    };
+    let written =
+        std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+    written.with_context(|| format!("cannot write to {}", folder.display()))
+}
+
+/// A config that does not load is a check that failed, and ends the command as it ends every other.
+fn doctor(options: &Options, printer: Printer) -> Result<Exit> {
+    let (checks, exit) = match Workspace::open(options) {
+        Ok(workspace) => (crate::doctor::doctor(&workspace), Exit::CouldNot),
+        Err(error) => {
+            let fix = "mend it, and the other checks can run";
+            (vec![Check::fault("config", format_args!("{error:#}"), fix)], Exit::of(&error))
+        }
+    };
+    printer.print_as("checks", &checks, |page, checks| show::checks(page, checks))?;
+    Ok(if checks.iter().all(|check| check.ok) { Exit::Fine } else { exit })
 }
 
 #[derive(Clone, Copy)]
@@ -87,7 +119,12 @@ impl Terminal<'_> {
     fn execute(&self, command: Command) -> Result<Exit> {
         let (weir, printer) = (self.workspace, self.printer);
         match command {
-            Command::Init | Command::Demo | Command::Schema => {
+            Command::Init
+            | Command::Demo
+            | Command::Schema
+            | Command::Completions { .. }
+            | Command::Man { .. }
+            | Command::Doctor => {
                 unreachable!("they need no workspace, and have been run")
             }
             Command::Run { agents, until_idle, max_sessions } => {
@@ -135,12 +172,10 @@ impl Terminal<'_> {
             Command::Resume { agent } => printer.print(&weir.pause(agent.as_deref(), false)?, show::paused),
             Command::Stop { session } => printer.print(&weir.stop(session)?, show::ended),
             Command::Claim { agent, work } => {
-                weir.check_agent(&agent)?;
-                let mut ledger = weir.ledger()?;
-                let prepared = Box::leak(Box::new(weir.prepare(&mut ledger, &[&agent], work.as_deref())?));
+                let (claimed, prepared) = weir.claim_for_caller(&agent, work.as_deref())?;
+                let prepared = Box::leak(Box::new(prepared));
                 warn_of(&prepared.problems);
                 prepared.warnings.iter().for_each(|warning| out::message("warning", warning));
-                let claimed = weir.claim(&mut ledger, prepared, &agent, Holder::Caller)?;
                 printer.print(&claimed, show::claimed)?;
                 Ok(if claimed.granted.is_some() { Exit::Fine } else { Exit::NothingToHandOut })
             }
@@ -165,6 +200,15 @@ impl Terminal<'_> {
             }
             Command::Replay { set, limit } => printer.print(&weir.replay(&set.set, limit)?, show::replay),
             Command::Serve(listen) => crate::web::serve(weir.clone(), &listen).map(|()| Exit::Fine),
+            Command::Mcp => crate::mcp::serve(weir.clone()).map(|()| Exit::Fine),
+            Command::Service { manager } => {
+                let service = crate::service::service(weir, manager.unwrap_or(Manager::NATIVE))?;
+                out::message(
+                    "note",
+                    &format!("save this as {}, and start it with:\n  {}", service.path, service.start),
+                );
+                printer.print(&service, |page, service| page.text(&service.unit))
+            }
             Command::Export => {
                 let mut stdout = BufWriter::new(std::io::stdout().lock());
                 weir.ledger_to_read()?.read(|tx| tx.export(&mut stdout))?;

@@ -95,6 +95,14 @@ pub struct Prepared {
 }
 
 impl Workspace {
+    /// One claim by an agent that has its own loop, and what was read for it.
+    pub fn claim_for_caller(&self, agent: &str, work: Option<&str>) -> Result<(Claimed, Prepared)> {
+        self.check_agent(agent)?;
+        let mut ledger = self.ledger()?;
+        let mut prepared = self.prepare(&mut ledger, &[agent], work)?;
+        Ok((self.claim(&mut ledger, &mut prepared, agent, Holder::Caller)?, prepared))
+    }
+
     /// Does all that a claim needs which is too slow for its transaction. `agents` are those that will claim.
     pub fn prepare(&self, ledger: &mut Ledger, agents: &[&str], work: Option<&str>) -> Result<Prepared> {
         agents.iter().try_for_each(|agent| self.check_agent(agent))?;

@@ -43,7 +43,7 @@ impl Workspace {
         self.look_in(self.ledger_to_read()?, agent, work)
     }
 
-    pub(super) fn look_in(
+    pub fn look_in(
         &self,
         mut ledger: Ledger,
         agent: Option<&str>,

@@ -359,7 +359,7 @@ impl Loop<'_> {
 }
 
 /// The agents to run. One that also judges comes last, to keep its quota for that.
-fn agents(workspace: &Workspace, plan: &Plan) -> Result<Vec<String>> {
+pub fn agents(workspace: &Workspace, plan: &Plan) -> Result<Vec<String>> {
     let config = &workspace.config;
     let can_start = |name: &String| config.agents.get(name).is_some_and(|agent| agent.launch.is_some());
     if let Some(name) = plan.agents.iter().find(|name| !can_start(name)) {
@@ -380,7 +380,7 @@ fn agents(workspace: &Workspace, plan: &Plan) -> Result<Vec<String>> {
 }
 
 /// The branch that sessions start from.
-fn base(workspace: &Workspace) -> Result<Option<String>> {
+pub fn base(workspace: &Workspace) -> Result<Option<String>> {
     let Some(repo) = workspace.repo.as_ref().filter(|_| workspace.config.run.isolated) else {
         return Ok(None);
     };

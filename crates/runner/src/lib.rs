@@ -1,16 +1,21 @@
 //! One agent session of weir: worktree, process, harness output, verification and delivery.
 //!
 //! It never chooses work, and knows neither the ledger nor any tracker. A session is [`Runner::run`], perhaps
-//! [`Runner::judge`], and [`Runner::release`]. [`Runner::land`] merges what it delivered.
+//! [`Runner::judge`] and [`Runner::push`], and [`Runner::release`].
+//! [`Runner::land`] merges what it delivered.
 
 mod environment;
 mod error;
+mod examine;
 mod git;
 pub mod harness;
+mod isolation;
 mod judge;
 mod land;
+mod lock;
 mod output;
 mod process;
+mod remote;
 mod session;
 mod site;
 mod state;
@@ -24,11 +29,14 @@ use jiff::SignedDuration;
 use weir_core::{Outcome, Usage, Work};
 
 pub use error::Error;
+pub use examine::{Examination, Login, Manual};
 pub use git::{Delivered, Head, Repo, branch_name};
 use harness::{Permissions, Program};
+pub use isolation::{Isolation, Remote};
 pub use judge::{Judge, Judgement};
 pub use land::{Landed, Landing};
 pub use process::{Control, GUARD_ARG, guard_main};
+pub use remote::{Fence, Pushed};
 pub use transcript::{brief_path, transcript_path};
 
 /// How sessions run in one workspace. Any number of threads and processes may use the same one.
@@ -46,13 +54,6 @@ pub struct Runner {
     pub setup: Option<Vec<String>>,
     /// Untracked files and folders that each worktree gets, and that are never committed.
     pub copy: Vec<PathBuf>,
-}
-
-/// Sessions run in worktrees of `repo`, on branches off the local branch `base`.
-#[derive(Debug, Clone)]
-pub struct Isolation {
-    pub repo: Repo,
-    pub base: String,
 }
 
 #[derive(Debug, Clone)]
@@ -79,6 +80,8 @@ pub struct Job {
     pub no_diff: bool,
     /// What the branch holds was found wanting, so only a further change delivers.
     pub sent_back: bool,
+    /// The local branch holds work that could not be pushed, so it counts even if the remote's has moved.
+    pub unpushed: bool,
     /// The feed's file that a refresh is to write.
     pub publishes: Option<PathBuf>,
     pub budget_usd: Option<f64>,

@@ -5,6 +5,7 @@ mod fleet;
 mod progress;
 mod reports;
 mod sessions;
+mod set_up;
 
 pub use decision::{claimed, decision, dispatch, ready, score, what_if, why};
 pub use fleet::{init, paused, retried, route, status, supply};
@@ -13,6 +14,7 @@ pub use reports::{experiments, quality, replay, routing, term_effects, yields};
 pub use sessions::{
     delivered, ended, renewal, review, session_log, session_rows, sessions, settled, transcript,
 };
+pub use set_up::checks;
 
 /// Titles and notes in a table are cut to this many columns.
 const TEXT_WIDTH: usize = 60;
