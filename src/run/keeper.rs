@@ -74,7 +74,7 @@ impl Keeper {
                 ours.into_iter().filter(|ours| !leases.iter().any(|lease| lease.session == *ours)).collect();
             self.renew_these(ledger, |session, _| gone.contains(session))?;
         }
-        ledger.wait(LONGEST_WAIT)
+        ledger.wait(LONGEST_WAIT).map(drop)
     }
 
     /// `asked` is a moment before the lease was granted.

@@ -37,9 +37,7 @@ impl Tx<'_> {
         self.execute("INSERT INTO claims (session, claim) VALUES (?1, ?2)", &[&session, &claim.pack()?])?;
         let sql = "INSERT INTO effects (name, fired, decisive) VALUES (?1, 1, ?2)
                    ON CONFLICT (name) DO UPDATE SET fired = effects.fired + 1, decisive = effects.decisive + ?2";
-        effects
-            .iter()
-            .try_for_each(|(name, decisive)| self.execute(sql, &[name, &u64::from(*decisive)]).map(drop))
+        effects.iter().try_for_each(|(name, decisive)| self.execute(sql, &[name, &u64::from(*decisive)]))
     }
 
     pub fn claim(&mut self, session: SessionId) -> Result<Option<Claim>> {

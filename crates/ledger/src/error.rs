@@ -6,6 +6,13 @@ use weir_core::{Outcome, SessionId};
 pub enum Error {
     #[error("ledger {place}: {cause}")]
     Database { place: String, cause: String },
+    /// Trying again later may work.
+    #[error("ledger {place}: {cause}")]
+    Unreachable { place: String, cause: String },
+    #[error("ledger {place}: {cause}; the change may or may not have been kept")]
+    Uncertain { place: String, cause: String },
+    #[error("{0}")]
+    BadAddress(String),
     #[error(
         "ledger {place} has format {found}, and this weir knows only format {}: upgrade weir",
         crate::FORMAT

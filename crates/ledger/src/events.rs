@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use serde::Serialize;
 use weir_core::{Grade, Outcome, Paused, Reading, Route, SessionId, WorkId};
 
-use crate::driver::Json;
 use crate::{Result, Tx};
 
 #[derive(Debug, Serialize)]
@@ -90,8 +89,18 @@ impl Tx<'_> {
     pub(crate) fn record(&mut self, event: &Event<'_>) -> Result<()> {
         let sql = "INSERT INTO events (position, at, event)
                    VALUES ((SELECT COALESCE(MAX(position), 0) + 1 FROM events), ?1, ?2)";
-        let now = self.now;
-        self.execute(sql, &[&now, &Json(event)]).map(drop)
+        let (now, event) = (self.now, serde_json::to_string(event)?);
+        self.execute(sql, &[&now, &event])?;
+        self.last_event = Some(event);
+        Ok(())
+    }
+
+    /// Whether `event` was recorded at `at`, a moment ago.
+    pub(crate) fn has_recorded(&mut self, at: Timestamp, event: &str) -> Result<bool> {
+        const A_MOMENT: u64 = 100_000;
+        let sql = "SELECT COUNT(*) FROM events
+                   WHERE position > (SELECT MAX(position) FROM events) - ?3 AND at = ?1 AND event = ?2";
+        Ok(self.number(sql, &[&at, &event, &A_MOMENT])? > 0)
     }
 
     /// How many events there have been. It moves whenever something happened that a decision could depend on.

@@ -21,6 +21,7 @@ impl Tx<'_> {
         seen: &Observations,
         agent: Option<&str>,
     ) -> Result<(Snapshot, Findings)> {
+        self.read_ahead(|tx| tx.fleet(survey, seen, agent));
         let fleet = self.fleet(survey, seen, agent)?;
         let mut keys = seen.open_work(survey.policy);
         keys.extend(fleet.offers.iter().map(|offer| offer.work.key()));
@@ -29,6 +30,7 @@ impl Tx<'_> {
         let (mut snapshot, findings) = survey.snapshot(seen, &memories, fleet);
         let categories: BTreeSet<&str> =
             snapshot.candidates.iter().map(|found| found.work.category.as_str()).collect();
+        self.read_ahead(|tx| categories.iter().try_for_each(|category| tx.quality(category).map(drop)));
         for category in categories {
             snapshot
                 .fleet

@@ -77,7 +77,7 @@ impl Tx<'_> {
         self.record(&Event::Routed { route })?;
         let position = self.position()?;
         let sql = "INSERT INTO routes (position, at, target) VALUES (?1, ?2, ?3)";
-        self.execute(sql, &[&position, &route.generated_at, &route.target]).map(drop)
+        self.execute(sql, &[&position, &route.generated_at, &route.target])
     }
 
     /// The time and target of each recorded route.

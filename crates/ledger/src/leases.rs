@@ -28,6 +28,7 @@ impl Tx<'_> {
     /// Leases work that a decision in this same transaction chose.
     pub fn lease(&mut self, candidate: &Candidate, terms: &Terms<'_>) -> Result<Lease> {
         let (now, work) = (self.now, &candidate.key);
+        self.read_ahead(|tx| Ok((tx.memory(work)?, tx.health(terms.agent)?)));
         let lease = Lease {
             session: self.next_session()?,
             agent: terms.agent.to_owned(),
@@ -68,6 +69,7 @@ impl Tx<'_> {
 
     /// Ends the sessions whose lease has run out as `lost`, and lets overdue offers lapse.
     pub fn expire(&mut self) -> Result<()> {
+        self.read_ahead(|tx| Ok((tx.open_offers()?, tx.prompts()?)));
         for lease in self.leases()? {
             if lease.expires_at <= self.now {
                 self.end(&lease, &Ending::new(lease.expires_at, Outcome::Lost))?;
@@ -118,7 +120,8 @@ impl Tx<'_> {
     fn held(&mut self, id: SessionId) -> Result<(Session, Lease)> {
         let (session, lease) = self.session_and_lease(id)?;
         let lease = lease.ok_or(Error::Ended { session: id, outcome: session.outcome })?;
-        if self.memory(&lease.work.key())?.holder != Some(id) {
+        self.read_ahead(|tx| tx.health(&lease.agent));
+        if self.memory(&lease.work.key())?.holder != Some(id) && is_fenced() {
             return Err(Error::LeaseLost(id));
         }
         Ok((session, lease))
@@ -176,4 +179,13 @@ impl Tx<'_> {
         }
         Ok(())
     }
+}
+
+/// The chaos test takes the fence out, to show that its checker notices. A release build has no such switch.
+fn is_fenced() -> bool {
+    #[cfg(debug_assertions)]
+    if std::env::var_os("WEIR_TEST_WITHOUT_FENCE").is_some() {
+        return false;
+    }
+    true
 }

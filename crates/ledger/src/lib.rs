@@ -18,11 +18,14 @@ mod sessions;
 mod state;
 mod transfer;
 
+use std::fmt;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 pub use claims::Claim;
+pub use driver::{Address, Server};
 use driver::{Driver, Mode};
 pub use error::Error;
 pub use leases::Terms;
@@ -34,12 +37,38 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// The version of the tables. A ledger of a later one is refused untouched.
 pub const FORMAT: i64 = 1;
 const SCHEMA: &str = include_str!("schema.sql");
+/// How long to try to learn whether a commit was kept. A server restarts in less.
+const INQUIRY: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Location {
     Sqlite(PathBuf),
+    Postgres(Server),
     /// Starts empty and is kept nowhere.
     Memory,
+}
+
+impl Location {
+    /// Whether a ledger has been made here. Asking makes none.
+    pub fn exists(&self) -> Result<bool> {
+        match self {
+            // Opening a file that cannot be looked at will say why.
+            Self::Sqlite(file) => Ok(file.try_exists().unwrap_or(true)),
+            Self::Postgres(server) => server.has_ledger(),
+            Self::Memory => Ok(true),
+        }
+    }
+}
+
+/// Without any password.
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(file) => file.display().fmt(out),
+            Self::Postgres(server) => server.fmt(out),
+            Self::Memory => out.write_str("in memory"),
+        }
+    }
 }
 
 pub struct Ledger {
@@ -51,6 +80,7 @@ pub struct Ledger {
 pub struct Tx<'a> {
     driver: &'a mut dyn Driver,
     now: Timestamp,
+    last_event: Option<String>,
 }
 
 impl Ledger {
@@ -89,8 +119,8 @@ impl Ledger {
         self.transaction(Mode::Write, false, change)
     }
 
-    /// Returns when something may have happened, or after `longest`. [`Tx::position`] tells whether it has.
-    pub fn wait(&mut self, longest: std::time::Duration) -> Result<()> {
+    /// Waits for up to `longest`, and gives whether something may have happened. [`Tx::position`] knows.
+    pub fn wait(&mut self, longest: Duration) -> Result<bool> {
         self.driver.wait(longest)
     }
 
@@ -102,13 +132,35 @@ impl Ledger {
     ) -> Result<T, E> {
         let clock = self.driver.begin(mode)?;
         let now = Timestamp::from_millisecond(self.now.unwrap_or(clock).as_millisecond()).unwrap_or(clock);
-        let result = body(&mut Tx { driver: self.driver.as_mut(), now });
+        let mut tx = Tx { driver: self.driver.as_mut(), now, last_event: None };
+        let (result, last_event) = (body(&mut tx), tx.last_event);
         if keep && result.is_ok() {
-            self.driver.commit()?;
+            self.commit(now, last_event.as_deref())?;
         } else {
             self.driver.rollback();
         }
         result
+    }
+
+    /// If the connection breaks during a commit, the transaction's last event shows whether it was kept.
+    /// One without events is harmless to repeat.
+    fn commit(&mut self, at: Timestamp, last_event: Option<&str>) -> Result<()> {
+        let (place, cause, event) = match (self.driver.commit(last_event.is_some()), last_event) {
+            (Err(Error::Unreachable { place, cause }), Some(event)) => (place, cause, event),
+            (known, _) => return known,
+        };
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(25));
+        // With a fixed time, an earlier transaction may have recorded the very same.
+        while self.now.is_none() && began.elapsed() < INQUIRY {
+            // Once it is our turn to write again, the old transaction has ended, one way or the other.
+            match self.rehearse(|tx| tx.has_recorded(at, event)) {
+                Ok(true) => return Ok(()),
+                Ok(false) => return Err(Error::Unreachable { place, cause }),
+                Err(_) => std::thread::sleep(pause),
+            }
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+        Err(Error::Uncertain { place, cause })
     }
 }
 

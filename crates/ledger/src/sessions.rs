@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use weir_core::report::{Arms, Sample};
 use weir_core::{Kind, Lease, Session, SessionId, Usage, Work, WorkId};
 
-use crate::driver::{Json, Row, Word};
+use crate::driver::{Json, Param, Row, Word};
 use crate::{Error, Result, Tx};
 
 /// The source of imported sessions' work.
@@ -49,31 +49,34 @@ impl Tx<'_> {
                   IS DISTINCT FROM (?9, ?12, ?13, ?14, ?15, ?16, ?17, ?18)";
         let work = &session.work;
         let lane = (work.kind != Kind::Task && role == Role::Own).then_some(&work.source);
-        self.execute(
-            INSERT,
-            &[
-                &session.session,
-                &role.as_str(),
-                &session.agent,
-                &work.key(),
-                &work.kind.as_str(),
-                &work.title,
-                &u64::from(work.tier),
-                &work.priority.as_str(),
-                &work.category,
-                &lane,
-                &session.pool,
-                &session.started_at,
-                &session.ended_at,
-                &session.outcome.map(|outcome| outcome.as_str()),
-                &session.grade,
-                &session.cost_usd,
-                &session.tokens,
-                &session.model,
-                &lease.map(Json),
-                &arms.map(Json),
-            ],
-        )
+        let params: [&dyn Param; _] = [
+            &session.session,
+            &role.as_str(),
+            &session.agent,
+            &work.key(),
+            &work.kind.as_str(),
+            &work.title,
+            &u64::from(work.tier),
+            &work.priority.as_str(),
+            &work.category,
+            &lane,
+            &session.pool,
+            &session.started_at,
+            &session.ended_at,
+            &session.outcome.map(|outcome| outcome.as_str()),
+            &session.grade,
+            &session.cost_usd,
+            &session.tokens,
+            &session.model,
+            &lease.map(Json),
+            &arms.map(Json),
+        ];
+        // Only an imported session can be there already.
+        if role == Role::Imported {
+            self.change(INSERT, &params)
+        } else {
+            self.execute(INSERT, &params).map(|()| 1)
+        }
     }
 
     /// Charges a judge's run to its own agent and pool.

@@ -68,7 +68,7 @@ impl Tx<'_> {
         };
         let sql = "INSERT INTO work (work, awaits, since, memory) VALUES (?1, ?2, ?3, ?4)
                    ON CONFLICT (work) DO UPDATE SET awaits = ?2, since = ?3, memory = ?4";
-        self.execute(sql, &[work, &awaits, &since, &Json(memory)]).map(drop)
+        self.execute(sql, &[work, &awaits, &since, &Json(memory)])
     }
 
     /// Changes a work's memory, and stores it if that made a difference.
@@ -86,14 +86,18 @@ impl Tx<'_> {
         Ok(result)
     }
 
+    pub(crate) fn health(&mut self, agent: &str) -> Result<Health> {
+        let stored =
+            self.first("SELECT health FROM agents WHERE agent = ?1", &[&agent], |row| row.json(0))?;
+        Ok(stored.unwrap_or_default())
+    }
+
     pub(crate) fn change_health<T>(
         &mut self,
         agent: &str,
         change: impl FnOnce(&mut Health) -> T,
     ) -> Result<T> {
-        let stored =
-            self.first("SELECT health FROM agents WHERE agent = ?1", &[&agent], |row| row.json(0))?;
-        let before: Health = stored.unwrap_or_default();
+        let before = self.health(agent)?;
         let mut health = before.clone();
         let result = change(&mut health);
         if health != before {
@@ -159,7 +163,7 @@ impl Tx<'_> {
     pub(crate) fn store_meter(&mut self, pool: &str, meter: &Meter) -> Result<()> {
         let sql =
             "INSERT INTO pools (pool, meter) VALUES (?1, ?2) ON CONFLICT (pool) DO UPDATE SET meter = ?2";
-        self.execute(sql, &[&pool, &Json(meter)]).map(drop)
+        self.execute(sql, &[&pool, &Json(meter)])
     }
 
     /// Keeps a reading, unless the pool has a newer one.
@@ -195,6 +199,6 @@ impl Tx<'_> {
 
     pub fn set_mark(&mut self, name: &str, mark: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO marks (name, mark) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET mark = ?2";
-        self.execute(sql, &[&name, &Json(mark)]).map(drop)
+        self.execute(sql, &[&name, &Json(mark)])
     }
 }

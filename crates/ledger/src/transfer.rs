@@ -124,6 +124,6 @@ impl Tx<'_> {
         let places: Vec<String> = (1..=values.len()).map(|number| format!("?{number}")).collect();
         let sql =
             format!("INSERT INTO {} ({}) VALUES ({})", table.name, table.column_list(), places.join(", "));
-        self.driver.execute(&sql, &values).map(drop)
+        self.driver.change(&sql, &values).map(drop)
     }
 }

@@ -2,12 +2,14 @@
 //!
 //! Statements are written once, in SQL that every database here understands, with `?1` for parameters.
 
+mod postgres;
 mod sqlite;
 mod value;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
+pub use postgres::{Address, Server};
 pub(crate) use value::{Json, Param, Row, Value, Word};
 
 use crate::{Location, Result, Tx};
@@ -24,27 +26,47 @@ pub(crate) type EachRow<'a> = &'a mut dyn FnMut(&dyn Row) -> Result<()>;
 pub(crate) trait Driver: Send {
     /// Gives the database's time, taken once the transaction has its turn.
     fn begin(&mut self, mode: Mode) -> Result<Timestamp>;
-    fn commit(&mut self) -> Result<()>;
+    /// `is_news` wakes those who wait.
+    fn commit(&mut self, is_news: bool) -> Result<()>;
     fn rollback(&mut self);
-    /// Gives the number of rows changed.
-    fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64>;
+    /// It may be sent later, so its failure may be that of a later call.
+    fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<()>;
+    /// Runs a statement at once, and gives the number of rows changed.
+    fn change(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64>;
     fn query(&mut self, sql: &str, params: &[Value<'_>], each: EachRow<'_>) -> Result<()>;
     /// Runs a query that ends in `= ?1` for each of `keys`, in as few steps as the database allows.
     fn query_keys(&mut self, sql: &str, keys: &[&str], each: EachRow<'_>) -> Result<()>;
-    /// Returns when another connection may have committed, or after `longest`.
-    fn wait(&mut self, longest: Duration) -> Result<()>;
+    /// While this is on, a query gives no rows, and is sent along with the next one that must. Gives whether
+    /// the call changed anything, which it never does where a query costs no round trip.
+    fn set_reading_ahead(&mut self, on: bool) -> bool;
+    /// Waits for up to `longest`, and gives whether another connection may have committed.
+    fn wait(&mut self, longest: Duration) -> Result<bool>;
 }
 
 pub(crate) fn open(location: &Location) -> Result<Box<dyn Driver>> {
     Ok(match location {
         Location::Sqlite(path) => Box::new(sqlite::Sqlite::open(path)?),
+        Location::Postgres(server) => Box::new(postgres::Postgres::open(server)?),
         Location::Memory => Box::new(sqlite::Sqlite::in_memory()?),
     })
 }
 
 impl Tx<'_> {
-    pub(crate) fn execute(&mut self, sql: &str, params: &[&dyn Param]) -> Result<u64> {
+    pub(crate) fn execute(&mut self, sql: &str, params: &[&dyn Param]) -> Result<()> {
         self.driver.execute(sql, &values(params))
+    }
+
+    /// Gives the number of rows changed, at the price of a round trip.
+    pub(crate) fn change(&mut self, sql: &str, params: &[&dyn Param]) -> Result<u64> {
+        self.driver.change(sql, &values(params))
+    }
+
+    /// Says that `reads` will follow, so that their queries can share one round trip. It changes no answer.
+    pub(crate) fn read_ahead<T>(&mut self, reads: impl FnOnce(&mut Self) -> Result<T>) {
+        if self.driver.set_reading_ahead(true) {
+            let _ = reads(self);
+            self.driver.set_reading_ahead(false);
+        }
     }
 
     pub(crate) fn each(

@@ -85,8 +85,8 @@ impl Driver for Sqlite {
         Ok(Timestamp::now())
     }
 
-    fn commit(&mut self) -> Result<()> {
-        self.execute("COMMIT", &[]).map(drop).inspect_err(|_| self.rollback())
+    fn commit(&mut self, _: bool) -> Result<()> {
+        self.execute("COMMIT", &[]).inspect_err(|_| self.rollback())
     }
 
     fn rollback(&mut self) {
@@ -94,7 +94,11 @@ impl Driver for Sqlite {
         let _ = self.execute("ROLLBACK", &[]);
     }
 
-    fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
+    fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<()> {
+        self.change(sql, params).map(drop)
+    }
+
+    fn change(&mut self, sql: &str, params: &[Value<'_>]) -> Result<u64> {
         let mut statement = self.connection.prepare_cached(sql).map_err(fault(&self.place))?;
         Ok(statement.execute(params_from_iter(params)).map_err(fault(&self.place))? as u64)
     }
@@ -109,10 +113,14 @@ impl Driver for Sqlite {
         keys.iter().try_for_each(|key| visit(statement.query([key]), &self.place, each))
     }
 
-    fn wait(&mut self, longest: Duration) -> Result<()> {
+    fn set_reading_ahead(&mut self, _: bool) -> bool {
+        false
+    }
+
+    fn wait(&mut self, longest: Duration) -> Result<bool> {
         // SQLite tells no other process of a commit, but looking costs only microseconds.
         std::thread::sleep(longest.min(Duration::from_millis(250)));
-        Ok(())
+        Ok(true)
     }
 }
 
