@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use weir_ledger::{Ledger, Location};
-use weir_runner::{Isolation, Repo, Runner};
+use weir_ledger::{Address, Ledger, Location};
+use weir_runner::{Isolation, Remote, Repo, Runner};
 use weir_sources::{Context, Source};
 
 use crate::config::{self, Config};
 use crate::failure::{no_such, usage};
 
 const SOLE_CHECKOUT: &str = "this workspace";
+/// For one fetch or push: enough for a day of a large repository's commits over a poor line.
+const REMOTE_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(5);
 
 /// What the global options say.
 #[derive(Debug, Clone, Default)]
@@ -64,8 +66,12 @@ impl Workspace {
         let repo = Repo::find(&root);
         let config =
             Config::parse(config_path.strip_prefix(&start).unwrap_or(&config_path), text, repo.is_some())?;
-        let ledger = options.ledger.as_ref().or(config.ledger.as_ref());
-        let location = Location::Sqlite(root.join(ledger.map_or(".weir/ledger.db", String::as_str)));
+        let (ledger, origin) = match (&options.ledger, &config.ledger) {
+            (Some(ledger), _) => (ledger.as_str(), "WEIR_LEDGER"),
+            (None, ledger) => (ledger.as_deref().unwrap_or(".weir/ledger.db"), "weir.toml: `ledger`"),
+        };
+        let location =
+            locate(ledger, &root, repo.as_ref()).map_err(|error| usage(format!("{origin}: {error:#}")))?;
         let checkout = match &location {
             // Such a ledger moves and is copied with its checkout, so a path would only go out of date.
             Location::Sqlite(file) if file.starts_with(root.join(".weir")) => SOLE_CHECKOUT.to_owned(),
@@ -129,22 +135,21 @@ impl Workspace {
             let made = std::fs::create_dir_all(self.state()).and_then(|()| std::fs::write(&ignore, "/*\n"));
             made.with_context(|| format!("cannot create {}", self.state().display()))?;
         }
+        if let (Location::Postgres(_), Some(repo)) = (&self.location, &self.repo) {
+            repo.first_commit(true)?;
+        }
         Ok(Ledger::open(&self.location)?.at(self.now))
     }
 
     /// The ledger of a command that only looks. Where there is none yet, an empty one stands in.
     pub fn ledger_to_read(&self) -> Result<Ledger> {
-        let location = if self.has_ledger() { &self.location } else { &Location::Memory };
+        let location = if self.location.exists()? { &self.location } else { &Location::Memory };
         Ok(Ledger::open(location)?.at(self.now))
     }
 
     /// Other checkouts may use the same ledger.
     pub fn shares_ledger(&self) -> bool {
         self.checkout != SOLE_CHECKOUT
-    }
-
-    pub fn has_ledger(&self) -> bool {
-        !matches!(&self.location, Location::Sqlite(file) if file.try_exists().is_ok_and(|exists| !exists))
     }
 
     /// Runs sessions on branches off `base`, if they are isolated.
@@ -154,11 +159,17 @@ impl Workspace {
             workspace: self.root().to_owned(),
             state: self.state(),
             guard: own_executable()?,
-            git: self.repo.clone().zip(base).map(|(repo, base)| Isolation { repo, base: base.to_owned() }),
+            git: base.and_then(|base| self.isolation(base)),
             check: run.check.clone(),
             setup: run.setup.clone(),
             copy: run.copy.clone(),
         })
+    }
+
+    /// The branch `base`, as this checkout or its remote has it. `None` outside git.
+    pub fn isolation(&self, base: &str) -> Option<Isolation> {
+        let remote = self.config.run.remote.clone().map(|name| Remote { name, timeout: REMOTE_TIMEOUT });
+        Some(Isolation { repo: self.repo.clone()?, base: base.to_owned(), remote })
     }
 
     /// With no agents configured, any name will do.
@@ -172,6 +183,28 @@ impl Workspace {
             Err(usage(no_such("agent", name, agents.keys().map(String::as_str))))
         }
     }
+}
+
+/// A URL with a slip in it must not become the name of a file, with its password.
+fn locate(ledger: &str, root: &Path, repo: Option<&Repo>) -> Result<Location> {
+    if !["://", "postgres:", "postgresql:", "host=", "password="].iter().any(|sign| ledger.contains(sign)) {
+        return Ok(Location::Sqlite(root.join(ledger)));
+    }
+    let address = Address::parse(ledger.trim(), |name| std::env::var(name).ok())?;
+    let fleet = address.fleet().map_or_else(|| own_fleet(root, repo), |named| Ok(named.to_owned()))?;
+    Ok(Location::Postgres(address.of_fleet(&fleet)?))
+}
+
+/// The same for this workspace in each clone of its repository, and for no other. Outside git, nothing tells
+/// a copy of a folder from another folder.
+fn own_fleet(root: &Path, repo: Option<&Repo>) -> Result<String> {
+    let Some(repo) = repo else { return Ok("default".to_owned()) };
+    let first = repo.first_commit(false)?.context(
+        "a fleet is known by its repository's first commit, and this one is shallow or has none: \
+         fetch or make that commit, or name the fleet with `?fleet=NAME` on every machine",
+    )?;
+    let folder = root.strip_prefix(repo.root()).unwrap_or(Path::new(""));
+    Ok(format!("git_{}", &blake3::hash(format!("{first} {}", folder.display()).as_bytes()).to_hex()[..12]))
 }
 
 /// On Linux, a path that still runs this very program after an upgrade has replaced its file.

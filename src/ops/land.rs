@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use weir_core::{Delivery, Grade, SessionId, Witness, Work, WorkId};
 use weir_ledger::Ledger;
-use weir_runner::{Control, Landed, Landing, Repo};
+use weir_runner::{Control, Isolation, Landed, Landing};
 use weir_sources::{Closing, Context, Feed};
 
 use super::View;
@@ -98,7 +98,15 @@ impl Workspace {
 
     /// What accepting would merge, with any commits that the reviewer has added.
     pub fn diff(&self, delivery: &Delivery) -> Result<String> {
-        Ok(self.git()?.diff(&delivery.branch.base, &self.tip_now(delivery)?)?)
+        self.check_reach(delivery)?;
+        let (base, branch) = (self.base_of(delivery)?, &delivery.branch);
+        let head = if self.is_unpushed(delivery) {
+            base.repo.tip(&branch.name)?
+        } else {
+            self.runner(Some(&base.base))?.fetch(&Control::new())?;
+            base.head(&branch.name)?
+        };
+        Ok(base.repo.diff(&base.base_tip()?, head.as_ref().unwrap_or(&branch.tip))?)
     }
 
     pub fn accept(&self, delivery: &Delivery) -> Result<Settled> {
@@ -133,13 +141,21 @@ impl Workspace {
         if memory.delivery().is_none_or(|current| current.session != delivery.session) {
             return Ok(None);
         }
+        if let Some(settled) = self.push(ledger, delivery, control)? {
+            return Ok(Some(settled));
+        }
+        // The task's file may have come from another host, along with the work.
+        if let Err(error) = self.fetch(&delivery.branch.base, control) {
+            return self.turn_away(ledger, delivery, (Settlement::Held, error.to_string())).map(Some);
+        }
         let (source, task) = (self.source(work.source()), self.read_task(&work));
         let own = source.as_ref().zip(task.as_ref());
         let due = task.as_ref().and_then(|task| task.next_due(now, &self.context.zone));
         let landing = Landing {
             work: delivery.work.clone(),
             branch: delivery.branch.name.clone(),
-            tip: if reviewed { self.tip_now(delivery)? } else { delivery.branch.tip.clone() },
+            tip: delivery.branch.tip.clone(),
+            checked: delivery.branch.checked == Some(true),
             own_file: own.and_then(|(source, task)| source.own_file(task)),
             protected: self.protected_paths(),
             reviewed,
@@ -153,25 +169,37 @@ impl Workspace {
             let there = Context { root: folder.to_owned(), cache: None, zone: self.context.zone.clone() };
             source.close(&there, task, &Closing { now, due }).map(drop).map_err(|error| error.to_string())
         };
-        let (result, why) = match self.runner(Some(&delivery.branch.base))?.land(&landing, &close, control) {
+        let runner = self.runner(Some(&delivery.branch.base))?;
+        let refusal = match runner.land(&landing, &close, &|| self.is_in_review(delivery), control) {
             Landed::Merged { commit, closed } => {
-                ledger.write(|tx| tx.accept(delivery, due, Some(commit.clone())))?;
+                // Whoever notices the merge first closes the task.
+                let is_first = ledger.write(|tx| tx.accept(delivery, due, Some(commit.clone())))?;
+                let behind = runner.follow(control).unwrap_or_else(|error| Some(error.to_string()));
+                let closed_in = (closed && edits_file).then_some(commit);
+                let unclosed =
+                    is_first.then(|| self.close_landed(ledger, &work, closed_in, due)).transpose()?;
                 self.drop_branch(delivery);
-                (
-                    Settlement::Merged,
-                    self.close_landed(ledger, &work, (closed && edits_file).then_some(commit), due)?,
-                )
+                let why = unclosed.flatten().or(behind);
+                return Ok(Some(Settled { work: delivery.work.clone(), result: Settlement::Merged, why }));
             }
-            Landed::SentBack { why } => {
-                ledger.write(|tx| tx.send_back(delivery, &why, false))?;
-                (Settlement::SentBack, Some(why))
-            }
-            Landed::Held { why } => {
-                ledger.write(|tx| tx.hold(delivery, &why))?;
-                (Settlement::Held, Some(why))
-            }
+            Landed::SentBack { why } => (Settlement::SentBack, why),
+            Landed::Held { why } => (Settlement::Held, why),
         };
-        Ok(Some(Settled { work: delivery.work.clone(), result, why }))
+        self.is_in_review(delivery).then(|| self.turn_away(ledger, delivery, refusal)).transpose()
+    }
+
+    /// Records that weir has sent the work back, or else that it is held.
+    pub(super) fn turn_away(
+        &self,
+        ledger: &mut Ledger,
+        delivery: &Delivery,
+        (result, why): (Settlement, String),
+    ) -> Result<Settled> {
+        ledger.write(|tx| match result {
+            Settlement::SentBack => tx.send_back(delivery, &why, false),
+            _ => tx.hold(delivery, &why),
+        })?;
+        Ok(Settled { work: delivery.work.clone(), result, why: Some(why) })
     }
 
     /// `closed_in` is the commit that closed the task, if the landing did.
@@ -197,22 +225,20 @@ impl Workspace {
         let sources = self.sources();
         let trackers = sources.iter().filter_map(|source| match &source.feed {
             Feed::Path(path) => Some(path.clone()),
-            Feed::Command { .. } => None,
+            Feed::Command { .. } | Feed::GitHub(_) => None,
         });
         trackers.chain([self.config_path.clone()]).collect()
     }
 
     /// A branch that stays behind is only clutter: its work is in the base.
     pub(super) fn drop_branch(&self, Delivery { branch, .. }: &Delivery) {
-        let _ = self.repo.as_ref().map(|repo| repo.delete_branch(&branch.name, &branch.tip));
+        let runner = self.runner(Some(&branch.base));
+        let _ = runner.map(|runner| runner.drop_branch(&branch.name, &branch.tip, &Control::new()));
     }
 
-    fn tip_now(&self, Delivery { branch, .. }: &Delivery) -> Result<String> {
-        Ok(self.git()?.tip(&branch.name)?.unwrap_or_else(|| branch.tip.clone()))
-    }
-
-    fn git(&self) -> Result<&Repo> {
-        self.repo.as_ref().ok_or_else(|| anyhow!("{} is not in a git repository", self.root().display()))
+    fn base_of(&self, delivery: &Delivery) -> Result<Isolation> {
+        let base = self.isolation(&delivery.branch.base);
+        base.ok_or_else(|| anyhow!("{} is not in a git repository", self.root().display()))
     }
 
     /// Between reading that work is in review and recording what became of it, nobody else may settle it.

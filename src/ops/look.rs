@@ -83,7 +83,8 @@ impl Workspace {
             policy: &self.config.policy,
             focus,
         };
-        Ok(tx.snapshot(&survey, seen, agent)?)
+        let surveyed = tx.snapshot(&survey, seen, agent)?;
+        Ok(if self.look_in_base(seen, &surveyed.1)? { tx.snapshot(&survey, seen, agent)? } else { surveyed })
     }
 
     /// The arm of each experiment for the next claim.

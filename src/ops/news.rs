@@ -68,19 +68,22 @@ impl Workspace {
     }
 
     fn merged(&self, review: &[Delivery]) -> Result<Vec<(Delivery, Option<String>)>> {
-        let Some(repo) = &self.repo else { return Ok(Vec::new()) };
         let mut review: Vec<&Delivery> = review.iter().collect();
         review.sort_by_key(|delivery| &delivery.branch.base);
         let mut merged = Vec::new();
         for same_base in review.chunk_by(|a, b| a.branch.base == b.branch.base) {
-            let base = &same_base[0].branch.base;
+            let Some(base) = self.isolation(&same_base[0].branch.base) else { break };
             let delivered = same_base.iter().map(|Delivery { branch, .. }| Delivered {
                 branch: branch.name.clone(),
                 tip: branch.tip.clone(),
                 base_tip: branch.base_tip.clone(),
             });
-            let found = repo.merged(base, &delivered.collect::<Vec<_>>(), self.context.cache.as_deref())?;
-            let commit = if found.contains(&true) { repo.tip(base)? } else { None };
+            let found = match base.merged(&delivered.collect::<Vec<_>>(), self.context.cache.as_deref()) {
+                // The base has been deleted or renamed, or is another checkout's.
+                Err(weir_runner::Error::NoBase { .. }) => continue,
+                found => found?,
+            };
+            let commit = found.contains(&true).then(|| base.base_tip()).transpose()?;
             let found = same_base.iter().zip(found).filter(|(_, merged)| *merged);
             merged.extend(found.map(|(delivery, _)| ((*delivery).clone(), commit.clone())));
         }
@@ -99,7 +102,7 @@ impl Workspace {
             suspects.retain(|(_, witness)| witness.branch.is_none() || witness.branch == branch);
             let commits: Vec<&str> =
                 suspects.iter().filter_map(|(_, witness)| witness.commit.as_deref()).collect();
-            let mut contained = repo.contained(&commits)?.into_iter();
+            let mut contained = repo.contained(&commits, None)?.into_iter();
             suspects.retain(|(_, witness)| witness.commit.is_none() || contained.next() == Some(true));
         }
         // The tracker was read before the ledger, so it may be from just before another process closed the task.

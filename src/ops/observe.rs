@@ -34,6 +34,7 @@ impl Workspace {
                 supplies: finish(supplies),
                 gates: finish(gates),
                 usage: finish(usage),
+                in_base: self.has_own_base().then(BTreeMap::new),
                 ..Observations::default()
             };
             self.import_history(ledger, finish(history), &cursors, &mut seen)?;

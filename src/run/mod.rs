@@ -1,5 +1,6 @@
 //! The loop: claims work for each agent that has a free slot, and sleeps until there is a reason to look again.
 
+mod fetch;
 mod keeper;
 mod notify;
 mod session;
@@ -17,11 +18,11 @@ use weir_core::{Action, Cause, Delivery, Problem, Scored, Session, SessionId};
 use weir_ledger::Ledger;
 use weir_runner::{Control, Judge};
 
+use self::fetch::Fetcher;
 use self::keeper::Keeper;
 use self::notify::Notifier;
 use self::session::Shift;
 use self::wake::Files;
-use crate::config::Deliver;
 use crate::failure::usage;
 use crate::ops::{Holder, Prepared, Settled};
 use crate::workspace::Workspace;
@@ -85,7 +86,8 @@ pub fn run(workspace: Workspace, plan: &Plan, tell: &mut dyn FnMut(Notice)) -> R
     let base = base(&workspace)?;
     let (post, inbox) = channel();
     let ledger = workspace.ledger()?;
-    let _signals = wake::Signals::start(post.clone())?;
+    let fetcher = Fetcher::default();
+    let _signals = wake::Signals::start(post.clone(), fetcher.control.clone())?;
     let keeper = Keeper::start(workspace.ledger()?, post.clone());
     let files = Files::new(post.clone());
     tell(Notice::Began { agents, base: base.clone() });
@@ -96,6 +98,7 @@ pub fn run(workspace: Workspace, plan: &Plan, tell: &mut dyn FnMut(Notice)) -> R
         ledger,
         keeper,
         files,
+        fetcher,
         notifier: Notifier::default(),
         post,
         tell,
@@ -118,6 +121,7 @@ struct Loop<'a> {
     ledger: Ledger,
     keeper: Keeper,
     files: Files,
+    fetcher: Fetcher,
     notifier: Notifier,
     post: Sender<Message>,
     tell: &'a mut dyn FnMut(Notice),
@@ -230,11 +234,13 @@ impl Loop<'_> {
             (self.tell)(Notice::Ended(session));
             self.warn(warning);
         }
+        let warning = self.fetcher.fetch(&workspace, self.base.as_deref())?;
+        self.warn(warning);
         self.sweep()?;
         let names: Vec<&str> = free.iter().map(String::as_str).collect();
         let mut prepared = workspace.prepare(&mut self.ledger, &names, None)?;
         self.report(&mut prepared);
-        self.land_leftovers(&prepared.snapshot.fleet.review)?;
+        self.land_leftovers(&prepared.snapshot.fleet.review, prepared.snapshot.now)?;
         let (mut sleep, started_before) = (LONGEST_SLEEP, self.started);
         // One session each in turn, so that a short queue is shared.
         while !free.is_empty() && self.may_start() {
@@ -300,13 +306,14 @@ impl Loop<'_> {
         })
     }
 
-    /// Merges what a crash left unmerged, and what was held and may be free by now.
-    fn land_leftovers(&mut self, review: &[Delivery]) -> Result<()> {
+    /// Pushes or merges what a crash left undone, and what was held and may be free by now.
+    fn land_leftovers(&mut self, review: &[Delivery], now: Timestamp) -> Result<()> {
         self.landings.retain(|session, _| review.iter().any(|delivery| delivery.session == *session));
-        for delivery in review.iter().filter(|_| self.workspace.config.run.deliver == Deliver::Merge) {
+        for delivery in review {
             let is_due = |tried: &Instant| !self.plan.until_idle && tried.elapsed() >= BETWEEN_LANDINGS;
             if self.landings.get(&delivery.session).is_none_or(is_due)
                 && !self.threads.contains(&delivery.session)
+                && self.workspace.is_to_deliver(delivery, now)
             {
                 self.shift()?.land_later(delivery.clone());
                 self.threads.insert(delivery.session);

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use weir_core::{Branch, Delivery, Ending, Grade, Kind, Lease, Outcome, Session, SessionId};
@@ -15,8 +16,11 @@ use super::keeper::Held;
 use super::spool::Finished;
 use super::{Message, Notice};
 use crate::config::Deliver;
-use crate::ops::{Granted, Settlement};
+use crate::ops::{Granted, Settlement, clash};
 use crate::workspace::Workspace;
+
+/// For pushing what a session wrote before it was stopped. Whoever stopped it is waiting.
+const LAST_PUSH: Duration = Duration::from_secs(10);
 
 /// What a thread needs of the loop.
 pub(super) struct Shift {
@@ -72,6 +76,7 @@ impl Shift {
             self.publish(granted, &mut report);
         }
         let mut ending = self.ending(lease, report);
+        self.push(lease, &mut ending, &held.control);
         if ending.outcome.delivers()
             && lease.work.kind != Kind::Refresh
             && let Some(judge) = &workspace.config.run.judge
@@ -94,8 +99,10 @@ impl Shift {
         drop(held);
         self.tell(Notice::Ended(session));
         warning.into_iter().for_each(|warning| self.tell(Notice::Warning(warning)));
-        if workspace.config.run.deliver == Deliver::Merge
-            && let Some(delivery) = ledger.read(|tx| tx.memory(key))?.delivery()
+        let (now, memory) = ledger.read(|tx| anyhow::Ok((tx.now(), tx.memory(key)?)))?;
+        if let Some(delivery) = memory.delivery()
+            && delivery.session == lease.session
+            && workspace.is_to_deliver(delivery, now)
         {
             self.land(&mut ledger, delivery)?;
         }
@@ -111,6 +118,7 @@ impl Shift {
             own_file: granted.own_file.clone(),
             no_diff: granted.candidate.no_diff(),
             sent_back: granted.candidate.memory.as_ref().is_some_and(|memory| memory.sent_back.is_some()),
+            unpushed: granted.candidate.memory.as_ref().is_some_and(|memory| memory.only_in.is_some()),
             publishes: match self.workspace.config.supplies.get(&work.source) {
                 Some(Feed::Path(path)) if work.kind == Kind::Refresh => Some(path.clone()),
                 _ => None,
@@ -121,7 +129,7 @@ impl Shift {
 
     fn ending(&self, lease: &Lease, report: Report) -> Ending {
         let branch = report.branch.zip(self.runner.git.as_ref()).map(|(name, git)| {
-            let only_in = (self.workspace.shares_ledger() && self.workspace.config.run.remote.is_none())
+            let only_in = (self.workspace.shares_ledger() || git.remote.is_some())
                 .then(|| self.workspace.checkout.clone());
             let branch = Branch {
                 name,
@@ -145,6 +153,35 @@ impl Shift {
             for_review: branch.is_some() && report.change.is_some(),
             branch,
             ..Ending::new(lease.started_at, report.outcome)
+        }
+    }
+
+    /// Until its branch is on the remote, the work stays with this checkout.
+    fn push(&self, lease: &Lease, ending: &mut Ending, control: &Control) {
+        let workspace = &self.workspace;
+        let Some(branch) = ending.branch.as_mut().filter(|_| workspace.config.run.remote.is_some()) else {
+            return;
+        };
+        let is_ours = || {
+            let renew =
+                |mut ledger: Ledger| ledger.write(|tx| tx.renew(lease.session, workspace.config.run.lease));
+            workspace.ledger().is_ok_and(|ledger| renew(ledger).is_ok())
+        };
+        let last = Control::new();
+        last.extend(LAST_PUSH);
+        match self.runner.push(&lease.work, &is_ours, if control.is_over() { &last } else { control }) {
+            Ok(pushed) => {
+                branch.only_in = None;
+                if let Some(why) = clash(&pushed).filter(|_| ending.outcome.delivers()) {
+                    ending.outcome = Outcome::Progress;
+                    ending.note = Some(
+                        [Some(why), ending.note.take()].into_iter().flatten().collect::<Vec<_>>().join("\n"),
+                    );
+                }
+            }
+            Err(error) => {
+                self.tell(Notice::Warning(format!("{} stays in this checkout: {error}", branch.name)))
+            }
         }
     }
 
@@ -204,7 +241,10 @@ impl Shift {
     }
 
     fn land(&self, ledger: &mut Ledger, delivery: &Delivery) -> Result<()> {
-        let settled = self.workspace.land(ledger, delivery, false, &self.landing)?;
+        let settled = match self.workspace.config.run.deliver {
+            Deliver::Merge => self.workspace.land(ledger, delivery, false, &self.landing)?,
+            _ => self.workspace.push(ledger, delivery, &self.landing)?,
+        };
         let is_news = |settled: &crate::ops::Settled| {
             settled.result != Settlement::Held || settled.why != delivery.held
         };

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use weir_runner::Control;
 use weir_sources::Feed;
 
 use super::Message;
@@ -18,14 +19,15 @@ use crate::workspace::Workspace;
 const QUIET: Duration = Duration::from_millis(10);
 const LONGEST_BURST: Duration = Duration::from_secs(1);
 
-/// Passes on SIGINT and SIGTERM until it is dropped.
+/// Passes on SIGINT and SIGTERM until it is dropped. The first stops `interrupted`.
 pub(super) struct Signals(signal_hook::iterator::Handle);
 
 impl Signals {
-    pub(super) fn start(post: Sender<Message>) -> std::io::Result<Self> {
+    pub(super) fn start(post: Sender<Message>, interrupted: Control) -> std::io::Result<Self> {
         let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
         let handle = signals.handle();
-        std::thread::spawn(move || signals.forever().try_for_each(|_| post.send(Message::Signal)).is_ok());
+        let pass_on = move |_| post.send(Message::Signal).map(|()| interrupted.stop()).ok();
+        std::thread::spawn(move || signals.forever().try_for_each(pass_on));
         Ok(Self(handle))
     }
 }

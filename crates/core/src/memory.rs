@@ -77,6 +77,9 @@ pub struct Acceptance {
     pub due: Option<Timestamp>,
     /// The commit of the base that holds it. What depends on it needs a base with that commit.
     pub commit: Option<String>,
+    /// The checkout that merged it, if no remote has carried that to the others.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_in: Option<String>,
     pub closure: Closure,
 }
 
@@ -253,8 +256,9 @@ impl Memory {
         /// Time for whoever accepted a task to close it, before others assume that they crashed.
         const TIME_TO_CLOSE: SignedDuration = SignedDuration::from_mins(2);
         let closure = Closure::Due { retry_at: after(at, TIME_TO_CLOSE), tries: 0 };
+        let only_in = self.only_in.take();
         let phase = match kind {
-            Kind::Task => Phase::Accepted(Box::new(Acceptance { at, due, commit, closure })),
+            Kind::Task => Phase::Accepted(Box::new(Acceptance { at, due, commit, only_in, closure })),
             Kind::Item => Phase::Consumed,
             Kind::Standing | Kind::Refresh => Phase::Open,
         };

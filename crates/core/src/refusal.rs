@@ -62,9 +62,9 @@ impl Refusal<'_> {
             Self::Held(Hold::Finished) => Reason::Finished,
             Self::Held(Hold::Consumed) => Reason::Consumed,
             Self::Held(Hold::Waiting(_) | Hold::NotWork(_) | Hold::Expired(_)) => Reason::Waiting,
-            Self::Held(Hold::Behind(_) | Hold::Unresolved(_) | Hold::Under(_) | Hold::Circular) => {
-                Reason::Dependency
-            }
+            Self::Held(
+                Hold::Behind(_) | Hold::Unresolved(_) | Hold::Under(_) | Hold::NotInBase(_) | Hold::Circular,
+            ) => Reason::Dependency,
             Self::Held(Hold::Deferred(_)) => Reason::Deferred,
             Self::Held(Hold::Epic | Hold::Parent { .. }) => Reason::Umbrella,
             Self::Held(Hold::Empty) => Reason::Empty,
@@ -166,6 +166,12 @@ impl fmt::Display for Hold {
             Self::Behind(id) => write!(f, "it depends on {id}, which is unfinished"),
             Self::Unresolved(name) => write!(f, "it depends on {name}, which is no task that weir can read"),
             Self::Under(id) => write!(f, "its parent {id} is behind a dependency"),
+            Self::NotInBase(id) => {
+                write!(
+                    f,
+                    "it depends on {id}, which was merged in another checkout and is not in this one's base"
+                )
+            }
             Self::Circular => f.write_str("it is part of a dependency cycle"),
             Self::Deferred(_) => f.write_str("it is not due yet"),
             Self::Expired(at) => write!(f, "it expired at {at}"),

@@ -61,6 +61,8 @@ pub enum Hold {
     Behind(String),
     Unresolved(String),
     Under(String),
+    /// What it depends on was merged in another checkout, and is not in this one's base.
+    NotInBase(String),
     Circular,
     Deferred(Timestamp),
     Expired(Timestamp),

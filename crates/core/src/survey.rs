@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use crate::graph::{Block, Graph, Reach};
 use crate::time::{after, start_of_next_day};
 use crate::{
-    Candidate, Closure, Fleet, Hold, Item, Kind, LanePolicy, LaneSupply, Listing, Memory, Offer, Phase,
+    Candidate, Closure, Fleet, Hold, Item, Kind, LanePolicy, LaneSupply, Link, Listing, Memory, Offer, Phase,
     Policy, Priority, Problem, Reading, Reason, Revision, Snapshot, Supply, Task, TaskState, Witness, Work,
     WorkId,
 };
@@ -28,6 +28,8 @@ pub struct Observations {
     pub unknown_history: BTreeMap<String, String>,
     /// Those of feeds. A source's are in its listing.
     pub problems: Vec<Problem>,
+    /// Whether this checkout's base holds each commit that was looked for. `None` where all share one base.
+    pub in_base: Option<BTreeMap<String, bool>>,
 }
 
 /// When and where a snapshot is taken.
@@ -48,6 +50,8 @@ pub struct Findings {
     pub flaws: Vec<Flaw>,
     /// Accepted tasks that were once seen closed and now show as open. They may have been reopened.
     pub open_again: Vec<(WorkId, Witness)>,
+    /// The commits that tasks wait for, and that have yet to be looked for in the base.
+    pub awaited: Vec<String>,
 }
 
 /// A fault that only shows among several tasks, or against the policy.
@@ -65,7 +69,9 @@ impl Observations {
         let mut keys: Vec<WorkId> = policy.lanes.keys().map(|lane| WorkId::new(lane, None)).collect();
         for (source, listing) in &self.listings {
             let open = listing.tasks.iter().filter(|task| task.state != TaskState::Finished);
-            keys.extend(open.map(|task| WorkId::new(source, Some(&task.id))));
+            let required = open.clone().filter(|_| self.in_base.is_some()).flat_map(|task| &task.links);
+            let required = required.flat_map(Link::targets).map(|target| &listing.tasks[*target]);
+            keys.extend(open.chain(required).map(|task| WorkId::new(source, Some(&task.id))));
         }
         for (lane, supply) in &self.supplies {
             keys.extend(supply.items().iter().map(|item| WorkId::new(lane, Some(&item.id))));
@@ -116,7 +122,12 @@ impl Survey<'_> {
         };
         let mut found = Findings::default();
         for (source, listing) in &seen.listings {
+            let first = snapshot.candidates.len();
             self.add_tasks(&mut snapshot, &mut found, source, &listing.tasks, memories);
+            if let Some(in_base) = &seen.in_base {
+                let candidates = &mut snapshot.candidates[first..];
+                found.awaited.extend(self.await_base(candidates, source, &listing.tasks, memories, in_base));
+            }
             snapshot.unreadable.extend(listing.unreadable.clone().map(|why| (source.clone(), why)));
         }
         for (name, lane) in &self.policy.lanes {
@@ -198,6 +209,39 @@ impl Survey<'_> {
                 format!("dependency cycle among {}{more}: none of them can start", names.join(", "));
             found.flaws.push(Flaw { source: source.to_owned(), task: cycle[0], message });
         }
+    }
+
+    /// Holds the tasks whose dependencies have not reached this checkout. Gives the commits to look for.
+    fn await_base(
+        &self,
+        candidates: &mut [Candidate],
+        source: &str,
+        tasks: &[Task],
+        memories: &Memories,
+        in_base: &BTreeMap<String, bool>,
+    ) -> Vec<String> {
+        let lacking = |target: &usize| {
+            let accepted = memories.get(&WorkId::new(source, Some(&tasks[*target].id)))?.acceptance()?;
+            accepted.only_in.as_ref().filter(|other| *other != self.checkout)?;
+            accepted.commit.as_ref().filter(|commit| in_base.get(*commit) != Some(&true))
+        };
+        let (mut awaited, mut held) = (Vec::new(), HashMap::new());
+        for task in tasks.iter().filter(|task| task.state != TaskState::Finished) {
+            for targets in task.links.iter().map(Link::targets) {
+                let is_here =
+                    |target: &usize| tasks[*target].state == TaskState::Finished && lacking(target).is_none();
+                let Some(target) = targets.iter().find(|target| lacking(target).is_some()) else { continue };
+                if !targets.iter().any(is_here) {
+                    held.insert(task.id.as_str(), &tasks[*target].id);
+                    awaited.extend(lacking(target).filter(|commit| !in_base.contains_key(*commit)).cloned());
+                }
+            }
+        }
+        for candidate in candidates.iter_mut().filter(|candidate| candidate.hold.is_none()) {
+            candidate.hold =
+                candidate.key.id().and_then(|id| held.get(id)).map(|id| Hold::NotInBase((*id).clone()));
+        }
+        awaited
     }
 
     fn recall(&self, memories: &Memories, key: &WorkId, revision: Revision) -> Option<Box<Memory>> {

@@ -87,6 +87,17 @@ pub enum Link {
     Parent { parent: usize, inherits: bool },
 }
 
+impl Link {
+    /// The tasks of which it needs one finished.
+    pub(crate) fn targets(&self) -> &[usize] {
+        match self {
+            Self::Requires(target) => std::slice::from_ref(target),
+            Self::RequiresAny(targets) => targets,
+            Self::Unresolved(_) | Self::Parent { .. } => &[],
+        }
+    }
+}
+
 /// Where a task is written, within its source.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {

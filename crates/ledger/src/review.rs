@@ -66,6 +66,16 @@ impl Tx<'_> {
         })
     }
 
+    /// Notes that its branch has reached the remote. It stays in review, and is no longer held.
+    pub fn note_pushed(&mut self, delivery: &Delivery) -> Result<bool> {
+        self.settle(delivery, |memory| {
+            memory.only_in = None;
+            if let Phase::InReview(delivery) = &mut memory.phase {
+                (delivery.branch.only_in, delivery.held) = (None, None);
+            }
+        })
+    }
+
     /// Notes its pull request. It stays in review, and is no longer held.
     pub fn note_pull(&mut self, delivery: &Delivery, pull: &Pull) -> Result<bool> {
         self.settle(delivery, |memory| {

@@ -17,6 +17,10 @@ pub enum Error {
         "the base `{base}` has no commit: make a first commit, or set `[run] base` to a branch that has one"
     )]
     NoBase { base: String },
+    #[error("this repository has no remote `{name}`: add it with `git remote add`, or change `[run] remote`")]
+    NoRemote { name: String },
+    #[error("{branch} is checked out in {}: switch to another branch there", folder.display())]
+    CheckedOut { branch: String, folder: PathBuf },
     #[error("cannot copy {} into the worktree: {why}", path.display())]
     Copy { path: PathBuf, why: String },
     #[error("{0}")]

@@ -53,8 +53,8 @@ impl Runner {
 
     fn changes(&self, job: &Job) -> Result<String, Error> {
         match (&self.git, Repo::find(&self.workspace)) {
-            (Some(Isolation { repo, base }), _) => match repo.tip(&branch_name(&job.work))? {
-                Some(tip) => repo.diff(&repo.git().base_tip(base)?, &tip),
+            (Some(isolation), _) => match isolation.repo.tip(&branch_name(&job.work))? {
+                Some(tip) => isolation.repo.diff(&isolation.base_tip()?, &tip),
                 None => Ok(String::new()),
             },
             (None, Some(repo)) if repo.head()?.commit.is_some() => repo.patch("HEAD"),
@@ -70,8 +70,7 @@ fn restore(isolation: &Isolation, worktree: &Worktree, site: &Site, job: &Job) -
         return Ok(());
     }
     worktree.clear()?;
-    let Isolation { repo, base } = isolation;
-    let tip = repo.tip(&branch_name(&job.work))?.map_or_else(|| repo.git().base_tip(base), Ok)?;
+    let tip = isolation.repo.tip(&branch_name(&job.work))?.map_or_else(|| isolation.base_tip(), Ok)?;
     worktree.create(&Record { session, ..Record::default() }, &tip)?;
     worktree.furnish()?;
     site.set_up()

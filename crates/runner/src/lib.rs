@@ -19,6 +19,7 @@ mod remote;
 mod session;
 mod site;
 mod state;
+mod sweep;
 mod transcript;
 mod worktree;
 

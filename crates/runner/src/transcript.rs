@@ -15,6 +15,8 @@ const TAIL: usize = 2 << 20;
 const CAP: u64 = 8 << 20;
 /// For all sessions together.
 const TOTAL: u64 = 1 << 30;
+/// Two for each session. Small ones would otherwise pile up by the million.
+const MOST_FILES: usize = 10_000;
 const GAP: &[u8] = b"\n[weir left out the middle of this transcript]\n";
 
 pub fn transcript_path(state: &Path, session: u64) -> PathBuf {
@@ -76,9 +78,9 @@ pub(crate) fn prune(state: &Path) {
         .collect();
     files.sort_unstable();
     let mut total = 0;
-    for (_, length, path) in files.into_iter().rev() {
+    for (newer, (_, length, path)) in files.into_iter().rev().enumerate() {
         total += length;
-        if total > TOTAL {
+        if total > TOTAL || newer >= MOST_FILES {
             let _ = fs::remove_file(path);
         }
     }

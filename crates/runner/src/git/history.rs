@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Git, fields, full_ref, path};
+use super::{Git, fields, path};
 use crate::{Change, Error};
 
 /// What merging two commits would give.
@@ -23,10 +23,6 @@ impl Git {
 
     pub(crate) fn commit_of(&self, name: &str) -> Result<Option<String>, Error> {
         Ok(self.commits(&[name])?.pop().flatten())
-    }
-
-    pub(crate) fn base_tip(&self, base: &str) -> Result<String, Error> {
-        self.commit_of(&full_ref(base))?.ok_or_else(|| Error::NoBase { base: base.to_owned() })
     }
 
     pub(crate) fn tree_of(&self, commit: &str) -> Result<String, Error> {

@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::names::WORK_TRAILER;
-use super::{Git, Repo, full_ref, path, text};
+use super::{Git, Repo, path, text};
+use crate::Isolation;
 use crate::error::{At, Error};
 
 /// Work that waits on a branch.
@@ -22,29 +23,26 @@ pub struct Delivered {
 /// Answers by a digest of all the commits that they depend on, so none can go stale.
 type Answers = BTreeMap<String, bool>;
 
-impl Repo {
-    /// Whether each delivery has reached `base`: merged, squashed or rebased. It writes nothing to the repository.
+impl Isolation {
+    /// Whether each delivery has reached the base: merged, squashed or rebased. It writes nothing to the repository.
     ///
     /// With `cache`, a folder, this is one git call as long as neither the base nor a branch has moved.
-    pub fn merged(
-        &self,
-        base: &str,
-        deliveries: &[Delivered],
-        cache: Option<&Path>,
-    ) -> Result<Vec<bool>, Error> {
+    pub fn merged(&self, deliveries: &[Delivered], cache: Option<&Path>) -> Result<Vec<bool>, Error> {
         if deliveries.is_empty() {
             return Ok(Vec::new());
         }
-        let mut names = vec![full_ref(base)];
+        let mut names = vec![self.home_of(&self.base)];
         names.extend(
-            deliveries.iter().flat_map(|one| [one.tip.clone(), one.base_tip.clone(), full_ref(&one.branch)]),
+            deliveries
+                .iter()
+                .flat_map(|one| [one.tip.clone(), one.base_tip.clone(), self.home_of(&one.branch)]),
         );
-        let commits = self.git().commits(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let commits = self.repo.git().commits(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
         let Some((Some(base_now), commits)) = commits.split_first() else {
-            return Err(Error::NoBase { base: base.to_owned() });
+            return Err(self.no_base());
         };
 
-        let repo = blake3::hash(self.root().as_os_str().as_bytes()).to_hex();
+        let repo = blake3::hash(self.repo.root().as_os_str().as_bytes()).to_hex();
         let file = cache.map(|folder| folder.join(format!("merged-{}.json", &repo[..16])));
         let stored = file.as_ref().and_then(|file| serde_json::from_slice(&fs::read(file).ok()?).ok());
         let (known, mut answers): (Answers, _) = (stored.unwrap_or_default(), Answers::new());
@@ -53,7 +51,9 @@ impl Repo {
             let key = blake3::hash(format!("{base_now} {delivery:?}").as_bytes()).to_hex().to_string();
             let answer = match (known.get(&key), delivery) {
                 (Some(&answer), _) => answer,
-                (None, [Some(tip), Some(from), head]) => self.took(base_now, from, tip, head.as_deref())?,
+                (None, [Some(tip), Some(from), head]) => {
+                    self.repo.took(base_now, from, tip, head.as_deref())?
+                }
                 (None, _) => false,
             };
             answers.insert(key, answer);
@@ -65,7 +65,9 @@ impl Repo {
         }
         Ok(merged)
     }
+}
 
+impl Repo {
     /// Whether the commit `base` took in the work `from..tip`, whose branch is now at `head`.
     pub(crate) fn took(&self, base: &str, from: &str, tip: &str, head: Option<&str>) -> Result<bool, Error> {
         let git = self.git();

@@ -13,14 +13,34 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 pub use merged::Delivered;
 pub use names::branch_name;
-pub(crate) use names::{commit_message, folder_name, full_ref};
+pub(crate) use names::{commit_message, folder_name, full_ref, kept_name};
 pub use repo::{Head, Repo};
 
 use crate::Error;
+use crate::environment::Environment;
+
+/// Only a filter that hangs, such as Git LFS without its server, makes a local command take this long.
+const TIMEOUT: Duration = Duration::from_mins(30);
+
+/// Nobody is there to answer git, ssh or a credential manager. An empty `GIT_ASKPASS` also turns off the
+/// programs that git would fall back on.
+const VARIABLES: &[(&str, &str)] = &[
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+    ("GCM_INTERACTIVE", "never"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_LITERAL_PATHSPECS", "1"),
+];
 
 /// Hooks are for a person's commits, and a daemon or a collection would outlive the call.
 const SETTINGS: &[&str] = &[
@@ -33,6 +53,10 @@ const SETTINGS: &[&str] = &[
     "submodule.recurse=false",
     "rerere.enabled=false",
     "log.showSignature=false",
+    "credential.interactive=false",
+    // Another session, or the user's own git, may have a ref locked for a moment.
+    "core.filesRefLockTimeout=5000",
+    "core.packedRefsTimeout=5000",
 ];
 
 /// The prefixes of git's own variables that say nothing about which repository is meant.
@@ -51,6 +75,9 @@ const INHERITED: &[&str] = &[
     "GIT_LFS_",
     "GIT_SSH",
     "GIT_SSL_",
+    "GIT_HTTP_",
+    "GIT_PROXY_",
+    "GIT_ALLOW_PROTOCOL",
 ];
 
 /// One checkout to run git in.
@@ -78,26 +105,42 @@ impl Git {
         self
     }
 
+    fn without_setting(mut self, setting: &str) -> Self {
+        self.settings.retain(|other| other != setting);
+        self
+    }
+
     /// git outlives a killed weir. With the empty lock file as its input, it keeps the lock until it is done.
     pub(crate) fn holding(mut self, lock: Arc<File>) -> Self {
         self.lock = Some(lock);
         self
     }
 
-    pub(crate) fn call<const N: usize>(&self, args: [&str; N]) -> Call<'_> {
-        let mut command = Command::new("git");
+    /// The arguments that come before the command's name.
+    pub(crate) fn settings(&self) -> impl Iterator<Item = &OsStr> {
+        self.settings.iter().flat_map(|setting| [OsStr::new("-c"), setting])
+    }
+
+    pub(crate) fn environment(&self) -> Environment {
         let foreign =
             |name: &str| name.starts_with("GIT_") && !INHERITED.iter().any(|kept| name.starts_with(kept));
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(foreign)) {
-            command.env_remove(name);
-        }
+        let inherited = std::env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(foreign));
+        let fixed = VARIABLES.iter().map(|&(name, value)| (name.into(), value.into()));
+        inherited
+            .chain(fixed)
+            .chain(self.env.iter().map(|(name, value)| (name.into(), value.clone())))
+            .collect()
+    }
+
+    pub(crate) fn call<const N: usize>(&self, args: [&str; N]) -> Call<'_> {
+        let mut command = Command::new("git");
         command
+            .env_clear()
             .arg("-C")
             .arg(&self.dir)
-            .args(self.settings.iter().flat_map(|setting| [OsStr::new("-c"), setting]))
+            .args(self.settings())
             .args(args)
-            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_LITERAL_PATHSPECS", "1")])
-            .envs(self.env.iter().cloned())
+            .envs(self.environment())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0);
@@ -152,6 +195,7 @@ impl Call<'_> {
     /// At most `limit` bytes of output, and a line that says so if there was more.
     pub(crate) fn text_up_to(mut self, limit: usize) -> Result<String, Error> {
         let (mut child, mut start) = (self.spawn()?, Vec::new());
+        let _watch = watch(&child);
         let stdout = child.stdout.take().expect("stdout was piped");
         stdout.take(limit as u64).read_to_end(&mut start).map_err(cannot_start)?;
         let output = child.wait_with_output().map_err(cannot_start)?;
@@ -174,6 +218,7 @@ impl Call<'_> {
 
     fn output(&mut self) -> Result<Output, Error> {
         let mut child = self.spawn()?;
+        let _watch = watch(&child);
         thread::scope(|scope| {
             if let Some((mut stdin, input)) = child.stdin.take().zip(self.input.as_ref()) {
                 // If git stops reading, its exit code says why.
@@ -189,6 +234,17 @@ impl Call<'_> {
             if said.is_empty() { output.status.to_string() } else { said.chars().take(1000).collect() };
         Error::Git { command: self.name.clone(), message }
     }
+}
+
+/// Ends git and what it started, unless the result is dropped in time. On SIGTERM, git removes its locks.
+fn watch(git: &Child) -> Sender<()> {
+    let (group, (watch, dropped)) = (Pid::from_child(git), mpsc::channel());
+    thread::spawn(move || {
+        if dropped.recv_timeout(TIMEOUT) == Err(RecvTimeoutError::Timeout) {
+            let _ = kill_process_group(group, Signal::TERM);
+        }
+    });
+    watch
 }
 
 fn cannot_start(error: std::io::Error) -> Error {

@@ -18,6 +18,12 @@ pub fn branch_name(work: &Work) -> String {
     format!("weir/{}/{last}", part(&work.source))
 }
 
+/// Where `commit` of `branch` is kept once another host's work has taken the branch's name.
+pub(crate) fn kept_name(branch: &str, commit: &str) -> String {
+    let (folder, last) = branch.rsplit_once('/').unwrap_or_default();
+    format!("{folder}/_kept-{last}-{}", &commit[..DIGEST])
+}
+
 /// The worktree's folder. It is short because tools put sockets below it, whose paths have a low limit.
 pub(crate) fn folder_name(work: &Work) -> String {
     format!("{}-{}", slug(work.id.as_ref().unwrap_or(&work.source), 20), digest(&branch_name(work)))

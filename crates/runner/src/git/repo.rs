@@ -47,18 +47,38 @@ impl Repo {
         Ok(Head { branch, commit: git.commit_of("HEAD")? })
     }
 
+    /// The commit that `HEAD`'s history starts with, which all clones have in common. A shallow clone does
+    /// not know it. With `remember`, the answer is kept, and stays the same whatever is checked out later.
+    pub fn first_commit(&self, remember: bool) -> Result<Option<String>, Error> {
+        let folder = self.common_dir()?;
+        let file = folder.join("weir-first-commit");
+        if let Some(kept) = fs::read_to_string(&file).ok().filter(|kept| kept.ends_with('\n')) {
+            return Ok(Some(kept.trim_end().to_owned()));
+        } else if folder.join("shallow").exists() || self.git().commit_of("HEAD")?.is_none() {
+            return Ok(None);
+        }
+        let git = self.git();
+        let roots = git.call(["rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]).text()?;
+        if remember {
+            // It only spares the walk next time.
+            let _ = fs::write(file, format!("{}\n", roots.trim_end()));
+        }
+        Ok(Some(roots.trim_end().to_owned()))
+    }
+
     /// The commit of a local branch, if there is such a branch.
     pub fn tip(&self, branch: &str) -> Result<Option<String>, Error> {
         self.git().commit_of(&full_ref(branch))
     }
 
-    /// Whether each commit is in the history of `HEAD`. One that git does not know is not.
-    pub fn contained(&self, commits: &[&str]) -> Result<Vec<bool>, Error> {
+    /// Whether each commit is in the history of `branch`, or else of `HEAD`. One that git does not know is not.
+    pub fn contained(&self, commits: &[&str], branch: Option<&str>) -> Result<Vec<bool>, Error> {
         if commits.is_empty() {
             return Ok(Vec::new());
         }
         let git = self.git();
-        let mut known = git.commits(&[commits, &["HEAD"]].concat())?;
+        let head = branch.map_or_else(|| "HEAD".to_owned(), full_ref);
+        let mut known = git.commits(&[commits, &[&head]].concat())?;
         let Some(head) = known.pop().flatten() else { return Ok(vec![false; commits.len()]) };
         let lines: String = known.iter().flatten().map(|commit| format!("{commit}\n")).collect();
         let outside = git.call(["rev-list", "--stdin"]).input(format!("{lines}^{head}\n")).text()?;
@@ -82,10 +102,20 @@ impl Repo {
 
     /// Deletes `branch`, unless it has moved on from `tip` or is checked out.
     pub fn delete_branch(&self, branch: &str, tip: &str) -> Result<(), Error> {
-        if self.tip(branch)?.as_deref() == Some(tip) && self.checkout_of(branch)?.is_none() {
-            self.git().call(["update-ref", "-d", &full_ref(branch), tip]).run()?;
-        }
-        Ok(())
+        // In one turn, so that no session can check it out in between.
+        self.with_worktrees(|| {
+            if self.tip(branch)?.as_deref() == Some(tip) && self.find_checkout(branch)?.is_none() {
+                self.git().call(["update-ref", "-d", &full_ref(branch), tip]).run()?;
+            }
+            Ok(())
+        })
+    }
+
+    /// What git does by itself after a person's commands, which a clone that only weir uses never gets.
+    /// It follows the user's `gc.auto`, and goes on in the background.
+    pub(crate) fn collect_garbage(&self) -> Result<(), Error> {
+        let git = self.git().without_setting("gc.auto=0").with_setting("gc.worktreePruneExpire=never");
+        git.call(["gc", "--auto", "--quiet"]).run().map(drop)
     }
 
     pub(crate) fn git(&self) -> Git {
@@ -119,8 +149,11 @@ impl Repo {
 
     /// The folder in which `branch` is checked out.
     pub(crate) fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>, Error> {
-        let list =
-            self.with_worktrees(|| self.git().call(["worktree", "list", "--porcelain", "-z"]).run())?;
+        self.with_worktrees(|| self.find_checkout(branch))
+    }
+
+    fn find_checkout(&self, branch: &str) -> Result<Option<PathBuf>, Error> {
+        let list = self.git().call(["worktree", "list", "--porcelain", "-z"]).run()?;
         let wanted = format!("branch {}", full_ref(branch));
         let mut folder = None;
         for field in fields(&list) {

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::git::{self, Git, full_ref};
+use crate::lock::Lock;
 use crate::output::list;
-use crate::worktree::Worktree;
 use crate::{Error, Isolation};
 
 /// The files in a checkout's git folder that show something half done.
@@ -18,17 +18,37 @@ const UNDER_WAY: &[(&str, &str)] = &[
     ("rebase-apply", "a rebase or `git am`"),
 ];
 
-/// The base at one moment.
+/// The local base at one moment.
 pub(super) struct Base<'a> {
     isolation: &'a Isolation,
     pub tip: String,
     checkout: Option<PathBuf>,
 }
 
+/// Fast-forwards the local base to the remote's. Gives the reason if it is left behind.
+pub(crate) fn follow(isolation: &Isolation, turn: &Lock) -> Result<Option<String>, Error> {
+    let git = isolation.repo.git();
+    let [Some(ours), Some(theirs)] = isolation.both_tips(&isolation.base)? else { return Ok(None) };
+    if git.is_ancestor(&theirs, &ours)? {
+        return Ok(None);
+    }
+    let base = Base::look(isolation)?;
+    let obstacle = if git.is_ancestor(&base.tip, &theirs)? {
+        base.obstacle(&git.differences(&base.tip, &theirs)?)?
+    } else {
+        Some("it has commits that are not pushed".to_owned())
+    };
+    if obstacle.is_none() {
+        base.advance(turn, &theirs)?;
+    }
+    Ok(obstacle.map(|why| format!("{} is behind the remote's: {why}", isolation.base)))
+}
+
 impl<'a> Base<'a> {
     pub(super) fn look(isolation: &'a Isolation) -> Result<Self, Error> {
-        let Isolation { repo, base } = isolation;
-        Ok(Self { isolation, tip: repo.git().base_tip(base)?, checkout: repo.checkout_of(base)? })
+        let Isolation { repo, base, .. } = isolation;
+        let tip = repo.tip(base)?.ok_or_else(|| isolation.no_base())?;
+        Ok(Self { isolation, tip, checkout: repo.checkout_of(base)? })
     }
 
     /// Why the base cannot take `changes` now, if it cannot.
@@ -58,15 +78,15 @@ impl<'a> Base<'a> {
     /// Moves the base to `commit`, a descendant of its tip. `false` if someone else moved it first.
     ///
     /// Either way it is one git process, which finishes even if weir is killed.
-    pub(super) fn advance(&self, worktree: &Worktree, commit: &str) -> Result<bool, Error> {
-        let Isolation { repo, base } = self.isolation;
+    pub(super) fn advance(&self, turn: &Lock, commit: &str) -> Result<bool, Error> {
+        let Isolation { repo, base, .. } = self.isolation;
         let moved = match &self.checkout {
             None => {
-                let git = worktree.git_at(repo.root());
+                let git = repo.git().holding(turn.file());
                 git.call(["update-ref", "-m", "weir: land", &full_ref(base), commit, &self.tip]).run()
             }
             Some(checkout) => {
-                let git = worktree.git_at(checkout).with_env("GIT_REFLOG_ACTION", "weir: land");
+                let git = Git::at(checkout).holding(turn.file()).with_env("GIT_REFLOG_ACTION", "weir: land");
                 let git = git.with_setting(format!("branch.{base}.mergeOptions="));
                 let merge =
                     git.call(["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore"]);
@@ -74,14 +94,14 @@ impl<'a> Base<'a> {
             }
         };
         match moved {
-            Err(_) if repo.git().base_tip(base)? != self.tip => Ok(false),
+            Err(_) if repo.tip(base)?.as_ref() != Some(&self.tip) => Ok(false),
             moved => moved.map(|_| true),
         }
     }
 
     /// A rebase detaches `HEAD`, and at its end expects the branch where it left it.
     fn is_being_rebased(&self) -> Result<bool, Error> {
-        let Isolation { repo, base } = self.isolation;
+        let Isolation { repo, base, .. } = self.isolation;
         let git_dirs = repo.linked_dirs()?.into_iter().chain([repo.common_dir()?]);
         let mut names = git_dirs
             .flat_map(|dir| ["rebase-merge", "rebase-apply"].map(|way| dir.join(way).join("head-name")));

@@ -10,12 +10,13 @@ use jiff::SignedDuration;
 use weir_core::Work;
 
 use base::Base;
+pub(crate) use base::follow;
 
 use crate::git::{Git, commit_message};
 use crate::output::list;
 use crate::site::{Site, Verdict};
 use crate::worktree::{Record, Worktree};
-use crate::{Agent, Control, Error, Isolation, Runner};
+use crate::{Agent, Control, Error, Fence, Isolation, Runner};
 
 /// The one place for landings, whose lock is therefore the queue. A session's place ends in a digest.
 const PLACE: &str = "landing";
@@ -28,6 +29,8 @@ pub struct Landing {
     pub branch: String,
     /// What was verified. Commits added to the branch since then land only if it is `reviewed`.
     pub tip: String,
+    /// `check` passed on `tip`.
+    pub checked: bool,
     pub own_file: Option<PathBuf>,
     /// `weir.toml` and the trackers' paths.
     pub protected: Vec<PathBuf>,
@@ -55,14 +58,16 @@ type Close<'a> = &'a dyn Fn(&Path) -> Result<(), String>;
 
 impl Runner {
     /// Merges the work, checks the result, and moves the base there. Trouble of weir's own is `Held`.
-    pub fn land(&self, landing: &Landing, close: Close, control: &Control) -> Landed {
+    ///
+    /// With a remote, it is the remote's base that moves, if `fence` still allows it by then.
+    pub fn land(&self, landing: &Landing, close: Close, fence: Fence, control: &Control) -> Landed {
         let Some(isolation) = &self.git else {
             return Landed::Held { why: "weir merges nothing when `isolation` is `none`".into() };
         };
         let landed = Worktree::take(self, isolation, PLACE, Duration::MAX, control).and_then(|worktree| {
             let git = worktree.git_at(isolation.repo.root());
             let lander =
-                Lander { runner: self, isolation, worktree: &worktree, git, landing, close, control };
+                Lander { runner: self, isolation, worktree: &worktree, git, landing, close, fence, control };
             let landed = (0..TRIES).find_map(|_| lander.try_once().transpose()).transpose();
             // The result stands either way, and a sweep removes what is left.
             let _ = worktree.clear();
@@ -85,6 +90,7 @@ struct Lander<'a> {
     git: Git,
     landing: &'a Landing,
     close: Close<'a>,
+    fence: Fence<'a>,
     control: &'a Control,
 }
 
@@ -92,33 +98,37 @@ impl Lander<'_> {
     /// `None` if the base moved meanwhile. Whatever can refuse cheaply comes before the check.
     fn try_once(&self) -> Result<Option<Landed>, Error> {
         let (git, landing, base_name) = (&self.git, self.landing, &self.isolation.base);
-        let base = Base::look(self.isolation)?;
+        self.runner.fetch(self.control)?;
+        let base = self.isolation.base_tip()?;
         let Some((verified, tip)) = self.tips()? else {
             return held(format!(
                 "the commit {} of {} is not in this repository",
                 landing.tip, landing.branch
             ));
         };
-        let merge = git.merge(&base.tip, &tip)?;
+        let merge = git.merge(&base, &tip)?;
         if !merge.conflicts.is_empty() {
             let files = list(merge.conflicts.iter().map(|file| file.display()));
             return Ok(Some(Landed::SentBack { why: format!("it conflicts with {base_name} in {files}") }));
         }
-        let changes = git.differences(&base.tip, &merge.tree)?;
+        let changes = git.differences(&base, &merge.tree)?;
         let own_file = landing.own_file.as_ref().and_then(|file| self.name_of(file));
         if !landing.reviewed {
-            let touched = self.protected_files(&changes, own_file.as_deref(), &base.tip, &merge.tree)?;
+            let touched = self.protected_files(&changes, own_file.as_deref(), &base, &merge.tree)?;
             if !touched.is_empty() {
                 let files = list(touched.iter().map(|file| file.display()));
                 return held(format!("it changes {files}, which only a person may accept"));
             }
         }
-        if let Some(why) = base.obstacle(&changes)? {
+        if self.isolation.remote.is_none()
+            && let Some(why) = Base::look(self.isolation)?.obstacle(&changes)?
+        {
             return held(why);
         }
 
-        let mut commit = self.join(&base.tip, &tip, &merge.tree)?;
-        let is_new = !changes.is_empty() && merge.tree != git.tree_of(&verified)?;
+        let mut commit = self.join(&base, &tip, &merge.tree)?;
+        let passed = verified.filter(|_| landing.checked).map(|commit| git.tree_of(&commit)).transpose()?;
+        let is_new = !changes.is_empty() && passed.as_ref() != Some(&merge.tree);
         let check = self.runner.check.as_ref().filter(|_| is_new);
         let closable = own_file.map_or(Ok(false), |file| self.is_committed(&file, &base))?;
         if closable || check.is_some() {
@@ -129,29 +139,35 @@ impl Lander<'_> {
         if let Some(Err(why)) = check.map(|check| self.check(check)).transpose()? {
             return Ok(Some(Landed::SentBack { why: format!("merged with {base_name}, {why}") }));
         }
-        if self.control.is_over() {
-            return Err(Error::Stopped);
-        }
-
-        // A check takes long enough for the user to commit, edit or switch branches.
-        let now = Base::look(self.isolation)?;
-        if now.tip != base.tip {
-            return Ok(None);
-        }
-        if let Some(why) = now.obstacle(&git.differences(&base.tip, &commit)?)? {
-            return held(why);
-        }
-        Ok(now.advance(self.worktree, &commit)?.then_some(Landed::Merged { commit, closed }))
+        self.advance(&base, commit, closed)
     }
 
-    /// The commit that was verified, and the one to land.
-    fn tips(&self) -> Result<Option<(String, String)>, Error> {
-        let Some(verified) = self.git.commit_of(&self.landing.tip)? else { return Ok(None) };
-        let tip = match self.isolation.repo.tip(&self.landing.branch)? {
-            Some(head) if self.landing.reviewed => head,
-            _ => verified.clone(),
-        };
-        Ok(Some((verified, tip)))
+    /// Moves the base from `base` to `commit`. `None` if it is no longer there.
+    fn advance(&self, base: &str, commit: String, closed: bool) -> Result<Option<Landed>, Error> {
+        let line = self.runner.connect(self.control)?;
+        if self.control.is_over() || !(self.fence)() {
+            return Err(Error::Stopped);
+        }
+        if let Some(line) = line {
+            let moved = line.replace(&self.isolation.base, Some(base), Some(&commit))?;
+            return Ok(moved.then_some(Landed::Merged { commit, closed }));
+        }
+        // A check takes long enough for the user to commit, edit or switch branches.
+        let now = Base::look(self.isolation)?;
+        if now.tip != base {
+            return Ok(None);
+        }
+        if let Some(why) = now.obstacle(&self.git.differences(base, &commit)?)? {
+            return held(why);
+        }
+        Ok(now.advance(self.worktree.lock(), &commit)?.then_some(Landed::Merged { commit, closed }))
+    }
+
+    /// The commit that was verified, unless a reviewer has rewritten it out of reach, and the one to land.
+    fn tips(&self) -> Result<Option<(Option<String>, String)>, Error> {
+        let verified = self.git.commit_of(&self.landing.tip)?;
+        let head = self.isolation.head(&self.landing.branch)?.filter(|_| self.landing.reviewed);
+        Ok(head.or(verified.clone()).map(|tip| (verified, tip)))
     }
 
     /// A commit of `tree` that has both `base` and `tip` in its history.
@@ -164,8 +180,8 @@ impl Lander<'_> {
     }
 
     /// Whether the task's file is on the base as the user has it, so that closing it there closes it for them.
-    fn is_committed(&self, file: &Path, base: &Base) -> Result<bool, Error> {
-        let tracked = !self.git.call(["ls-tree", &base.tip, "--"]).args([file]).run()?.is_empty();
+    fn is_committed(&self, file: &Path, base: &str) -> Result<bool, Error> {
+        let tracked = !self.git.call(["ls-tree", base, "--"]).args([file]).run()?.is_empty();
         let edited =
             self.git.call(["status", "--porcelain", "--untracked-files=all", "--"]).args([file]).run()?;
         Ok(tracked && edited.is_empty())

@@ -46,7 +46,8 @@ impl Control {
         }
     }
 
-    pub(crate) fn is_over(&self) -> bool {
+    /// It was stopped, or its lease has run out.
+    pub fn is_over(&self) -> bool {
         let state = self.state();
         state.stopped || state.lease_ends.is_some_and(|end| end <= Instant::now())
     }

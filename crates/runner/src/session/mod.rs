@@ -13,7 +13,7 @@ use crate::git::folder_name;
 use crate::harness::{Answer, Ending};
 use crate::output::list;
 use crate::site::{Prompt, Site};
-use crate::transcript::{self, Transcript};
+use crate::transcript::Transcript;
 use crate::worktree::Worktree;
 use crate::{Agent, Control, Error, Isolation, Job, Report, Runner};
 
@@ -38,7 +38,9 @@ impl Runner {
             None => session.in_place(),
         };
         if let Err(error) = result {
-            session.report.outcome = Outcome::Unavailable;
+            // That is the matter of this work alone, and must not keep the agent from the rest.
+            let needs_a_person = matches!(error, Error::CheckedOut { .. });
+            session.report.outcome = if needs_a_person { Outcome::Blocked } else { Outcome::Unavailable };
             session.report.note = Some(error.to_string());
         }
         session.report
@@ -53,17 +55,6 @@ impl Runner {
             && worktree.read_record().is_some_and(|record| record.session == Some(job.session))
         {
             let _ = worktree.clear();
-        }
-    }
-
-    /// Commits and removes the worktrees that nobody holds, and deletes the oldest transcripts beyond 1 GiB.
-    pub fn sweep(&self) {
-        transcript::prune(&self.state);
-        let Some(isolation) = &self.git else { return };
-        for name in Worktree::names(&self.state) {
-            // What fails now is tried again next time, and is reported by the session that needs the place.
-            let _ = Worktree::take(self, isolation, &name, Duration::ZERO, &Control::new())
-                .and_then(|left| left.clear());
         }
     }
 

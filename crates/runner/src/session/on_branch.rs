@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use weir_core::Kind;
 
 use super::{Evidence, Session};
-use crate::git::{Git, commit_message};
+use crate::git::{Git, commit_message, full_ref, kept_name};
 use crate::output::list;
 use crate::site::Site;
 use crate::worktree::{Record, Unsaved, Worktree};
@@ -22,6 +22,8 @@ impl Session<'_> {
     pub(super) fn on_branch(&mut self, isolation: &Isolation) -> Result<(), Error> {
         let worktree = self.runner.worktree_for(isolation, self.job, self.control)?;
         worktree.clear()?;
+        // After the claim, so that the base holds all that was accepted before it.
+        self.runner.fetch(self.control)?;
         let site = Site { worktree: Some(&worktree), ..self.site() };
         match self.job.work.kind {
             Kind::Refresh => self.refresh(isolation, &worktree, &site),
@@ -31,9 +33,8 @@ impl Session<'_> {
 
     /// Only the feed's file is wanted of a refresh, so it needs no branch.
     fn refresh(&mut self, isolation: &Isolation, worktree: &Worktree, site: &Site) -> Result<(), Error> {
-        let Isolation { repo, base } = isolation;
         let record = Record { session: Some(self.job.session), ..Record::default() };
-        worktree.create(&record, &repo.git().base_tip(base)?)?;
+        worktree.create(&record, &isolation.base_tip()?)?;
         worktree.furnish()?;
         site.set_up()?;
         let feed = self.job.publishes.as_ref().map(|feed| site.dir().join(feed));
@@ -42,11 +43,14 @@ impl Session<'_> {
 
     fn work(&mut self, isolation: &Isolation, worktree: &Worktree, site: &Site) -> Result<(), Error> {
         let (git, branch) = (isolation.repo.git(), branch_name(&self.job.work));
-        let base_tip = git.base_tip(&isolation.base)?;
+        let base_tip = isolation.base_tip()?;
         let start = self.start(isolation, &branch, &base_tip)?;
         let mut record =
             Record { session: Some(self.job.session), branch: Some(branch.clone()), unsaved: None };
-        worktree.create(&record, &start.commit)?;
+        worktree.create(&record, &start.commit).or_else(|error| {
+            let elsewhere = isolation.repo.checkout_of(&branch)?.filter(|folder| folder != worktree.root());
+            Err(elsewhere.map_or(error, |folder| Error::CheckedOut { branch: branch.clone(), folder }))
+        })?;
         let (unsaved, brief) = self.prepare(worktree, site, &start, &base_tip)?;
         let found = unsaved.bare.clone();
         record.unsaved = Some(unsaved);
@@ -59,7 +63,7 @@ impl Session<'_> {
         let tip = worktree.save(&record, settled).map_err(|cause| Error::Unsaved(cause.into()))?;
         let tip = tip.unwrap_or_else(|| start.commit.clone());
         // The agent may have merged a newer base by itself, and that is not its work.
-        let fork = git.fork_point(&git.base_tip(&isolation.base)?, &tip)?;
+        let fork = git.fork_point(&isolation.base_tip()?, &tip)?;
         self.report.branch = (fork != tip).then_some(branch);
         self.report.change = git.change(&fork, &tip)?;
         let answer = answer?;
@@ -88,7 +92,7 @@ impl Session<'_> {
     fn start(&self, isolation: &Isolation, branch: &str, base_tip: &str) -> Result<Start, Error> {
         let (repo, git) = (&isolation.repo, isolation.repo.git());
         let at = |commit: &str| Start { commit: commit.to_owned(), conflicts: Vec::new() };
-        let Some(tip) = repo.tip(branch)? else { return Ok(at(base_tip)) };
+        let Some(tip) = self.earlier_work(isolation, branch)? else { return Ok(at(base_tip)) };
         let fork = git.fork_point(base_tip, &tip)?;
         if fork == base_tip {
             return Ok(at(&tip));
@@ -102,6 +106,20 @@ impl Session<'_> {
         }
         let message = commit_message("Catch up with the base: ", &self.job.work, Some(self.job.session));
         Ok(at(&git.commit(&merge.tree, &[&tip, base_tip], &message)?))
+    }
+
+    /// Where the last session left the work, on whichever host.
+    fn earlier_work(&self, isolation: &Isolation, branch: &str) -> Result<Option<String>, Error> {
+        let git = isolation.repo.git();
+        match isolation.both_tips(branch)? {
+            [Some(ours), Some(theirs)] if git.is_ancestor(&ours, &theirs)? => Ok(Some(theirs)),
+            // A session here lost its lease, and its successor did without its commits.
+            [Some(ours), Some(theirs)] if !self.job.unpushed && !git.is_ancestor(&theirs, &ours)? => {
+                git.call(["update-ref", &full_ref(&kept_name(branch, &ours)), &ours]).run()?;
+                Ok(Some(theirs))
+            }
+            [ours, theirs] => Ok(ours.or(theirs)),
+        }
     }
 
     /// Gets the worktree ready, and returns its state and the whole brief.
@@ -128,16 +146,16 @@ impl Session<'_> {
         let mut brief = self.job.brief.clone();
         if !conflicts.is_empty() {
             brief += &format!(
-                "\n\n## Conflicts\n\nThe base has moved on, and merging it into this branch left conflicts in: {}. \
+                "\n\n## Conflicts\n\nMerging the work of others into this branch left conflicts in: {}. \
                  Resolve them first, and leave no conflict markers. Editing the files is enough: weir commits the merge.\n",
                 list(conflicts.iter().map(|file| file.display()))
             );
         }
         let copied = worktree.furnish()?;
         match site.set_up() {
-            // The conflicts may be what broke it, and only the agent can resolve them.
-            Err(Error::Setup(why)) if !conflicts.is_empty() => {
-                brief += &format!("\nWith the conflicts in place, {why}\n")
+            // The conflicts or the earlier work may be what broke it, and only the agent can mend those.
+            Err(Error::Setup(why)) if start.commit != base_tip => {
+                brief += &format!("\n## Set-up failed\n\nOn this branch as it is, {why}\n")
             }
             result => result?,
         }

@@ -4,7 +4,6 @@
 //! weir what to do with it. The record is written before the folder is made and removed after it is gone.
 
 mod furnish;
-mod lock;
 mod save;
 mod submodules;
 
@@ -17,11 +16,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use lock::Lock;
 pub(crate) use save::Unsaved;
 
 use crate::error::{At, Error};
 use crate::git::{self, Git};
+use crate::lock::Lock;
 use crate::{Control, Isolation, Runner, state};
 
 const FOLDER: &str = "worktrees";
@@ -83,6 +82,10 @@ impl<'a> Worktree<'a> {
     pub(crate) fn workspace(&self) -> PathBuf {
         let name = self.isolation.repo.name_of(&self.runner.workspace, Path::new(""));
         self.root.join(name.unwrap_or_default()).components().collect()
+    }
+
+    pub(crate) fn lock(&self) -> &Lock {
+        &self.lock
     }
 
     /// git in `dir`, keeping this place locked for as long as it runs.
@@ -155,8 +158,8 @@ impl<'a> Worktree<'a> {
     }
 
     fn drop_if_empty(&self, branch: &str) -> Result<(), Error> {
-        let Isolation { repo, base } = self.isolation;
-        match (repo.tip(branch)?, repo.tip(base)?) {
+        let repo = &self.isolation.repo;
+        match (repo.tip(branch)?, self.isolation.base_tip().ok()) {
             (Some(tip), Some(base)) if repo.git().is_ancestor(&tip, &base)? => {
                 repo.delete_branch(branch, &tip)
             }

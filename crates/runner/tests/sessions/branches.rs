@@ -178,7 +178,7 @@ fn the_users_own_worktrees_are_left_alone() {
     scene.sh(r#"git worktree add -q "$OUT/review" weir/tasks/one
                 git worktree add -q --detach "$OUT/unmounted"; rm -r "$OUT/unmounted""#);
     let report = scene.run("echo b > b");
-    assert_eq!(report.outcome, Unavailable);
+    assert_eq!(report.outcome, Blocked);
     assert_says(&report, "review");
     scene.runner.sweep();
     assert_eq!(

@@ -17,7 +17,7 @@ fn land(scene: &Scene, landing: &Landing) -> Landed {
     let file = format!("tasks/{}.md", landing.work.id.as_ref().unwrap());
     let close =
         |workspace: &Path| fs::write(workspace.join(&file), "done\n").map_err(|error| error.to_string());
-    scene.runner.land(landing, &close, &Control::new())
+    scene.runner.land(landing, &close, &|| true, &Control::new())
 }
 
 #[track_caller]
@@ -161,7 +161,7 @@ fn a_task_that_is_untracked_edited_or_cannot_be_closed_is_left_to_the_caller() {
         fs::write(workspace.join("tasks/two.md"), "torn").map_or(Ok(()), |()| Err("no".into()))
     };
     assert!(matches!(
-        scene.runner.land(&two, &gives_up, &Control::new()),
+        scene.runner.land(&two, &gives_up, &|| true, &Control::new()),
         Landed::Merged { closed: false, .. }
     ));
     assert_eq!(scene.sh("cat one two three tasks/*"), "todo\nhint\ntodo\ntodo");

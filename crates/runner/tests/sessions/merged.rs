@@ -39,7 +39,7 @@ fn a_merge_is_noticed_however_it_was_made_and_nothing_else_is() {
     for (script, merged) in cases {
         let scene = Scene::new();
         let deliveries = [delivered(&scene)];
-        let ask = || scene.repo().merged("main", &deliveries, Some(&scene.out.join("cache"))).unwrap();
+        let ask = || scene.isolation("main").merged(&deliveries, Some(&scene.out.join("cache"))).unwrap();
         assert_eq!(ask(), [false]);
         scene.sh(&format!("{helpers}\n{script}"));
         let files = || scene.sh("find . -type f -exec cksum {} + | sort");
@@ -56,10 +56,10 @@ fn a_damaged_cache_and_an_unknown_commit_do_no_harm() {
     let deliveries = [Delivered { tip: "1".repeat(40), ..known.clone() }, known];
     scene.sh("git merge -q weir/tasks/one");
     for _ in 0..2 {
-        assert_eq!(scene.repo().merged("main", &deliveries, Some(&scene.out)).unwrap(), [false, true]);
+        assert_eq!(scene.isolation("main").merged(&deliveries, Some(&scene.out)).unwrap(), [false, true]);
         scene.sh(r#"for file in "$OUT"/merged-*; do test -e "$file"; echo torn > "$file"; done"#);
     }
-    assert!(scene.repo().merged("gone", &deliveries, None).unwrap_err().to_string().contains("`gone`"));
+    assert!(scene.isolation("gone").merged(&deliveries, None).unwrap_err().to_string().contains("`gone`"));
 }
 
 #[test]
@@ -68,15 +68,15 @@ fn head_and_its_history_are_known_in_every_state() {
     let repo = Repo::find(&empty.root.join("sub")).unwrap();
     repo.check_git().unwrap();
     assert_eq!(repo.head().unwrap(), Head { branch: Some("main".into()), commit: None });
-    assert_eq!(repo.contained(&["abc"]).unwrap(), [false]);
+    assert_eq!(repo.contained(&["abc"], None).unwrap(), [false]);
     assert_eq!(Repo::find(&empty.out), None);
 
     let scene = Scene::new();
     let Delivered { tip, base_tip, .. } = delivered(&scene);
     let commits = [&base_tip, &tip, &"1".repeat(40), "--all", ""];
-    assert_eq!(scene.repo().contained(&commits).unwrap(), [true, false, false, false, false]);
+    assert_eq!(scene.repo().contained(&commits, None).unwrap(), [true, false, false, false, false]);
     scene.sh("git switch -q --detach weir/tasks/one");
-    assert_eq!(scene.repo().contained(&commits).unwrap(), [true, true, false, false, false]);
+    assert_eq!(scene.repo().contained(&commits, None).unwrap(), [true, true, false, false, false]);
     assert_eq!(scene.repo().head().unwrap(), Head { branch: None, commit: Some(tip) });
 }
 

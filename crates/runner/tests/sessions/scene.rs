@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
-use weir_runner::{Control, Job, Repo, Report, Runner};
+use weir_runner::{Control, Isolation, Job, Repo, Report, Runner};
 
 use crate::defaults::{self, agent};
 
@@ -53,6 +53,10 @@ impl Scene {
 
     pub fn repo(&self) -> Repo {
         Repo::find(&self.root).unwrap()
+    }
+
+    pub fn isolation(&self, base: &str) -> Isolation {
+        Isolation { repo: self.repo(), base: base.into(), remote: None }
     }
 
     pub fn job(&self, id: &str) -> Job {

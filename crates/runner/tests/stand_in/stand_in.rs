@@ -28,7 +28,10 @@ fn main() -> ExitCode {
         }
         [verb, check] if verb == "land" => {
             runner.check = Some(defaults::sh(check));
-            println!("{:?}", runner.land(&defaults::landing("one", "weir/tasks/one"), &|_| Ok(()), &control));
+            println!(
+                "{:?}",
+                runner.land(&defaults::landing("one", "weir/tasks/one"), &|_| Ok(()), &|| true, &control)
+            );
         }
         _ => return ExitCode::FAILURE,
     }

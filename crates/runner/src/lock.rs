@@ -13,13 +13,13 @@ use crate::error::{At, Error};
 /// A blocking `flock` could not be stopped or given up.
 const TRY_AGAIN: Duration = Duration::from_millis(10);
 
-pub(super) struct Lock {
+pub(crate) struct Lock {
     file: Arc<File>,
     path: PathBuf,
 }
 
 impl Lock {
-    pub(super) fn take(path: &Path, patience: Duration, control: &Control) -> Result<Self, Error> {
+    pub(crate) fn take(path: &Path, patience: Duration, control: &Control) -> Result<Self, Error> {
         let began = Instant::now();
         loop {
             let file = File::options().read(true).append(true).create(true).open(path).at(path)?;
@@ -39,7 +39,7 @@ impl Lock {
         }
     }
 
-    pub(super) fn file(&self) -> Arc<File> {
+    pub(crate) fn file(&self) -> Arc<File> {
         Arc::clone(&self.file)
     }
 }
