@@ -1,7 +1,7 @@
 //! Sessions with real git, real processes and shell scripts for agents.
 
 mod branches;
-#[path = "../stand_in/defaults.rs"]
+#[path = "../../src/defaults.rs"]
 mod defaults;
 mod furnishing;
 mod judges;
