@@ -11,6 +11,7 @@ from model_mock import (
     TOO_MANY_REQUESTS,
     Hang,
     Limit,
+    Overage,
     Reply,
     Run,
     Write,
@@ -49,7 +50,7 @@ class EveryHarness(WorkspaceTest):
         state = "done" if outcome == "done" else "todo"
         self.assertIn(f"state: {state}", self.git("show", "main:tasks/greet.md"))
 
-    def assert_held_against_no_one(self, session: Json, note: str) -> None:
+    def assert_task_is_untouched(self, session: Json, note: str) -> None:
         self.assert_outcome(session, "unavailable", note)
         self.assertIsNone(session["grade"])
         self.assertEqual([work["id"] for work in self.weir("ready")["ready"]], ["greet"])
@@ -68,7 +69,7 @@ class EveryHarness(WorkspaceTest):
     def test_a_limit_parks_the_pool_and_keeps_what_was_written(self) -> None:
         reset = int(time.time()) + 4000
         session = self.session(WRITE, Limit(reset))
-        self.assert_held_against_no_one(session, "")
+        self.assert_task_is_untouched(session, "")
         self.assertEqual(self.git("show", "weir/tasks/greet:hello.txt"), WRITE.text)
         parked_until = unix_time(self.pool(self.harness)["parked_until"])
         if self.tells_the_reset:
@@ -77,17 +78,17 @@ class EveryHarness(WorkspaceTest):
             self.assertGreater(parked_until, time.time())
 
     def test_a_bad_login_is_unavailable_and_no_limit(self) -> None:
-        self.assert_held_against_no_one(self.session(BAD_LOGIN), BAD_LOGIN.message)
+        self.assert_task_is_untouched(self.session(BAD_LOGIN), BAD_LOGIN.message)
         self.assertIsNone(self.pool(self.harness)["parked_until"])
 
     def test_a_hang_before_the_first_answer_is_unavailable(self) -> None:
         session = self.session(Hang(), timeout=self.hang_timeout)
-        self.assert_held_against_no_one(session, "timed out before the model answered")
+        self.assert_task_is_untouched(session, "timed out before the model answered")
 
 
 class AllowedTheCheck(EveryHarness):
     def test_default_permissions_let_it_run_the_check(self) -> None:
-        # weir commits what the agent left before it runs the check itself.
+        # The check makes the only change, so the session is a noop unless the agent ran it.
         clis.write(self.repo / "check.sh", 'touch "$1"\n')
         check = '["sh", "check.sh", "was checked"]'
         session = self.session(Run("sh check.sh 'was checked'"), "weir: done", check=check)
@@ -107,10 +108,18 @@ class ReadsItsQuota(AllowedTheCheck):
     def test_a_session_fills_in_the_pools_windows(self) -> None:
         self.session(WRITE, "weir: done")
         used = {window["minutes"]: window["used"] for window in self.pool(self.harness)["windows"]}
-        self.assertEqual(used, {300: 0.42, 10080: 0.21})
+        self.assertEqual(used.keys(), {300, 10080})
+        # weir adds 1% for a session that ended after the reading.
+        self.assertAlmostEqual(used[300], 0.42, delta=0.011)
+        self.assertAlmostEqual(used[10080], 0.21, delta=0.011)
+
+    def test_paid_overage_parks_the_pool_though_the_session_succeeds(self) -> None:
+        reset = int(time.time()) + 4000
+        self.assert_outcome(self.session(WRITE, Overage(reset, "weir: done")), "done")
+        self.assertEqual(unix_time(self.pool(self.harness)["parked_until"]), reset)
 
     def test_a_busy_server_is_no_limit(self) -> None:
-        self.assert_held_against_no_one(self.session(WRITE, TOO_MANY_REQUESTS), "")
+        self.assert_task_is_untouched(self.session(WRITE, TOO_MANY_REQUESTS), "")
         self.assertIsNone(self.pool(self.harness)["parked_until"])
 
     def test_a_task_too_long_for_the_model_fails(self) -> None:
@@ -122,10 +131,10 @@ class Claude(DeniedOtherCommands, ReadsItsQuota):
     hang_timeout = "10s"
 
     def test_it_stops_at_what_is_left_of_the_days_dollars(self) -> None:
-        self.config("[pool.claude]\nmax_usd_per_day = 0.001")
-        session = self.session(WRITE, "weir: done")
+        self.config("[pool.claude]\nmax_usd_per_day = 0.01")
+        session = self.session(*(Write(f"{number}.txt") for number in range(20)), "weir: done")
         self.assert_outcome(session, "unavailable", "budget")
-        self.assertGreater(session["cost_usd"], 0.001)
+        self.assertAlmostEqual(session["cost_usd"], 0.01, delta=0.005)
 
 
 class Codex(ReadsItsQuota):

@@ -11,7 +11,7 @@ from typing import Any
 
 import clis
 from model_mock import ModelMock, Script
-from network import start_loopback
+from network import require_isolation
 
 WEIR = str(clis.ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/weir")
 DEADLINE_SECONDS = 240
@@ -21,7 +21,7 @@ Json = dict[str, Any]
 
 class WorkspaceTest(unittest.TestCase):
     def setUp(self) -> None:
-        start_loopback()
+        require_isolation()
         scratch = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="weir-test-")))
         self.repo, self.home, programs, temporary = (
             scratch / name for name in ("repo", "home", "bin", "tmp")
@@ -76,7 +76,7 @@ class WorkspaceTest(unittest.TestCase):
     def git(self, *arguments: str) -> str:
         return self.call("git", *arguments)
 
-    def call(self, *argv: str) -> str:
+    def call(self, *argv: str, code: int = 0) -> str:
         result = subprocess.run(
             argv,
             cwd=self.repo,
@@ -86,7 +86,7 @@ class WorkspaceTest(unittest.TestCase):
             encoding="utf-8",
             timeout=DEADLINE_SECONDS,
         )
-        self.assertEqual(result.returncode, 0, f"{argv}\n{result.stdout}\n{result.stderr}")
+        self.assertEqual(result.returncode, code, f"{argv}\n{result.stdout}\n{result.stderr}")
         return result.stdout
 
 

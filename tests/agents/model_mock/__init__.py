@@ -6,9 +6,9 @@ pinned CLIs accept; they are not recordings of the vendors' services.
 """
 
 from .answers import TOKENS_PER_ANSWER
-from .refusals import BAD_LOGIN, TOO_LONG, TOO_MANY_REQUESTS, Limit
+from .refusals import BAD_LOGIN, TOO_LONG, TOO_MANY_REQUESTS, Limit, Overage
 from .server import Hang, ModelMock, Reply, Script, steps
-from .tools import Run, Write
+from .tools import Call, Run, Write
 from .turn import Turn
 
 __all__ = [
@@ -16,9 +16,11 @@ __all__ = [
     "TOKENS_PER_ANSWER",
     "TOO_LONG",
     "TOO_MANY_REQUESTS",
+    "Call",
     "Hang",
     "Limit",
     "ModelMock",
+    "Overage",
     "Reply",
     "Run",
     "Script",

@@ -22,6 +22,14 @@ class Limit:
     resets_at: int
 
 
+@dataclass(frozen=True)
+class Overage:
+    """The 5-hour window is spent until this Unix time, and the answer is billed as an extra."""
+
+    resets_at: int
+    answer: str
+
+
 BAD_LOGIN = Refusal(401, "Invalid credentials", "authentication_error", "invalid_api_key", "UNAUTHENTICATED")
 TOO_LONG = Refusal(
     400,
@@ -60,10 +68,15 @@ def refusal_body(api: Api, reply: Refusal | Limit) -> tuple[int, Json]:
 def quota_headers(reply: object, since: int) -> dict[str, str]:
     """Both vendors' headers, for windows that began at `since`. A CLI ignores the other vendor's."""
     unified = "anthropic-ratelimit-unified"
-    used, reset = (1.0, reply.resets_at) if isinstance(reply, Limit) else (FIVE_HOUR_USE, since + 300 * 60)
+    used, reset = FIVE_HOUR_USE, since + 300 * 60
+    if isinstance(reply, Limit | Overage):
+        used, reset = 1.0, reply.resets_at
     headers = {f"{unified}-status": "rejected" if used == 1 else "allowed", f"{unified}-reset": str(reset)}
     if reply != TOO_MANY_REQUESTS:  # Claude Code takes any 429 that names a window for a spent quota.
         headers[f"{unified}-representative-claim"] = "five_hour"
+    if isinstance(reply, Overage):
+        headers[f"{unified}-overage-status"] = "allowed"
+        headers |= {"x-codex-credits-has-credits": "true", "x-codex-credits-unlimited": "false"}
     windows = ("5h", "primary", 300, used, reset), ("7d", "secondary", 10080, WEEKLY_USE, since + 10080 * 60)
     for anthropic, codex, minutes, used, reset in windows:
         headers |= {

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from .answers import ANSWERS, Event
-from .refusals import Limit, Refusal, quota_headers, refusal_body
-from .tools import Run, Write, call_for
+from .refusals import Limit, Overage, Refusal, quota_headers, refusal_body
+from .tools import Call, Run, Write, call_for
 from .turn import Json, Turn, api_of, read_turn
 
 
@@ -19,7 +19,7 @@ class Hang:
     """Accept the request and never answer."""
 
 
-Reply = str | Write | Run | Refusal | Limit | Hang
+Reply = str | Call | Write | Run | Refusal | Limit | Overage | Hang
 Script = Callable[[Turn], Reply]
 
 
@@ -68,7 +68,8 @@ class Handler(BaseHTTPRequestHandler):
         else:
             in_path = re.search(r"/models/([^:]+):", path)
             model = in_path[1] if in_path else body["model"]
-            whole, events = ANSWERS[api](model, reply if isinstance(reply, str) else call_for(reply, turn))
+            said = reply.answer if isinstance(reply, Overage) else reply
+            whole, events = ANSWERS[api](model, said if isinstance(said, str) else call_for(said, turn))
             if body.get("stream") or path.endswith(":streamGenerateContent"):
                 self.send(200, "text/event-stream", "".join(map(event_text, events)), reply)
             else:

@@ -11,6 +11,9 @@ class Call:
     name: str
     args: Json | str  # raw text for a free-form tool
 
+    def calls(self) -> list["Call"]:
+        return [self]
+
 
 @dataclass(frozen=True)
 class Write:
@@ -44,7 +47,7 @@ class Run:
         ]
 
 
-def call_for(action: Write | Run, turn: Turn) -> Call | str:
+def call_for(action: Call | Write | Run, turn: Turn) -> Call | str:
     """The call that this CLI understands, or an answer that says that it offers none."""
     offered = (call for call in action.calls() if call.name in turn.tools)
     return next(offered, "I have no tool for that.")

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use weir_core::{Limit, Window};
 
-use super::event::{self, list, shown_call, shown_error, sum, text, unix_time};
+use super::event::{self, list, shown_call, shown_error, sum, text, tool_call, unix_time};
 use super::reader::Dialect;
 use super::report::{Fault, Report};
 use super::text::one_line;
@@ -62,8 +62,8 @@ impl Dialect for Codex {
                 report.model_answered();
                 if item["type"] == "agent_message" {
                     report.say(text(&item["text"]));
-                } else if item["status"] == "declined" {
-                    report.deny(text(&item["command"]));
+                } else if let Some(what) = refused(item) {
+                    report.deny(&what);
                 }
             }
             "error" => report.retrying = Some(one_line(text(&event["message"]))),
@@ -135,6 +135,18 @@ impl Codex {
             ("event_msg", "task_complete") => self.error_info = payload["error"]["codex_error_info"].clone(),
             _ => {}
         }
+    }
+}
+
+/// Where its sandbox cannot start, as in many containers, Codex goes on and exits with 0.
+fn refused(item: &Value) -> Option<String> {
+    let output = text(&item["aggregated_output"]);
+    let has_no_sandbox = output.starts_with("bwrap: ") || output.starts_with("error building bubblewrap");
+    match (text(&item["type"]), text(&item["status"])) {
+        ("file_change", "failed") => Some(tool_call("edit", &item["changes"][0])),
+        ("command_execution", "declined") => Some(tool_call("shell", item)),
+        ("command_execution", "failed") if has_no_sandbox => Some(format!("its sandbox: {output}")),
+        _ => None,
     }
 }
 

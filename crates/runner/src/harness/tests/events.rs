@@ -182,6 +182,18 @@ fn codexs_rollout_gives_its_tokens_quota_and_kind_of_failure() {
 }
 
 #[test]
+fn codexs_broken_sandbox_is_a_denial_and_a_failing_command_is_not() {
+    let ran = |output| json!({"type": "command_execution", "status": "failed", "aggregated_output": output});
+    let edit = json!({"type": "file_change", "status": "failed", "changes": [{"path": "a"}]});
+    let output = [edit, ran("bwrap: no namespaces\n"), ran("1 test failed")]
+        .map(|item| json!({"type": "item.completed", "item": item}));
+    assert_eq!(
+        read(reader(Harness::Codex), &output, OK).denied,
+        ["edit: a", "its sandbox: bwrap: no namespaces"]
+    );
+}
+
+#[test]
 fn geminis_answer_is_the_deltas_after_its_last_tool() {
     let say = |text| says(Harness::Gemini, text);
     let output = [
