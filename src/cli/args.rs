@@ -49,7 +49,14 @@ pub enum Command {
     /// Write a commented weir.toml for the trackers and agent CLIs found here
     Init,
     /// Watch the real loop in a temporary repository, with a stand-in agent
-    Demo,
+    #[command(group = clap::ArgGroup::new("server").args(["listen", "hosts", "token_file"]).multiple(true).requires("serve"))]
+    Demo {
+        /// Open the dashboard on a stand-in fleet with a week behind it
+        #[arg(long)]
+        serve: bool,
+        #[command(flatten)]
+        listen: crate::web::Listen,
+    },
     /// Run agents on the work until stopped
     Run {
         /// Run only this agent; can be repeated

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::{CommandFactory, Parser};
-pub use out::Page;
+pub use out::{Page, harmless};
 use serde::Serialize;
 use serde_json::json;
 use weir_core::Problem;
@@ -47,7 +47,11 @@ fn execute(command: Command, Global { dir, config, json, now, seed }: Global) ->
     let printer = Printer { json, now };
     match command {
         Command::Init => printer.print(&crate::init::init(&options)?, show::init),
-        Command::Demo => crate::demo::demo(json).map(|()| Exit::Fine),
+        Command::Demo { serve: false, .. } => crate::demo::tell(json).map(|()| Exit::Fine),
+        Command::Demo { listen, .. } => {
+            crate::demo::serve(&listen, |entrance| printer.print(entrance, show::entrance).map(drop))?;
+            Ok(Exit::Fine)
+        }
         Command::Schema => Printer { json: true, now }.print(&crate::config::schema(), |_, _| {}),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -120,7 +124,7 @@ impl Terminal<'_> {
         let (weir, printer) = (self.workspace, self.printer);
         match command {
             Command::Init
-            | Command::Demo
+            | Command::Demo { .. }
             | Command::Schema
             | Command::Completions { .. }
             | Command::Man { .. }
@@ -199,7 +203,11 @@ impl Terminal<'_> {
                 printer.print(&weir.what_if(agent.as_deref(), penalize.as_deref(), &set.set)?, show::what_if)
             }
             Command::Replay { set, limit } => printer.print(&weir.replay(&set.set, limit)?, show::replay),
-            Command::Serve(listen) => crate::web::serve(weir.clone(), &listen).map(|()| Exit::Fine),
+            Command::Serve(listen) => {
+                let (server, entrance) = crate::web::Server::bind(&listen, weir.root())?;
+                server.serve(weir.clone(), false, || printer.print(&entrance, show::entrance).map(drop))?;
+                Ok(Exit::Fine)
+            }
             Command::Mcp => crate::mcp::serve(weir.clone()).map(|()| Exit::Fine),
             Command::Service { manager } => {
                 let service = crate::service::service(weir, manager.unwrap_or(Manager::NATIVE))?;
@@ -215,7 +223,7 @@ impl Terminal<'_> {
                 Ok(stdout.flush().map(|()| Exit::Fine)?)
             }
             Command::Import => {
-                let rows = weir.ledger()?.write(|tx| tx.import(&mut std::io::stdin().lock()))?;
+                let rows = weir.ledger()?.import(&mut std::io::stdin().lock())?;
                 printer.print_as("rows", &rows, |page, rows| page.text(&format!("Imported {rows} rows.")))
             }
         }
@@ -262,8 +270,7 @@ impl Terminal<'_> {
                     work.iter().map(|name| weir.delivery(name)).collect::<Result<Vec<_>>>()?;
                 deliveries.sort_by_key(|delivery| delivery.session);
                 deliveries.dedup();
-                let settled =
-                    deliveries.iter().map(|delivery| weir.accept(delivery)).collect::<Result<Vec<_>>>()?;
+                let settled = weir.accept_all(&deliveries)?;
                 printer.print_as("settled", &settled, |page, settled| {
                     settled.iter().for_each(|one| show::settled(page, one))
                 })?;

@@ -50,7 +50,7 @@ impl Cell {
 }
 
 /// Control codes, and the marks that turn text around, become a visible stand-in.
-fn harmless(c: char) -> char {
+pub fn harmless(c: char) -> char {
     let turns = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if turns || (c.is_control() && c != '\t') { char::REPLACEMENT_CHARACTER } else { c }
 }

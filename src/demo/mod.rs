@@ -1,116 +1,77 @@
-//! `weir demo`: the real loop in a temporary repository, with a shell script standing in for the agent.
+//! `weir demo`: the real thing in a temporary repository, with shell scripts standing in for the agents.
+
+mod fleet;
+mod history;
+mod story;
 
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
-use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
-use weir_core::Action;
+pub use fleet::serve;
+use jiff::Timestamp;
+pub use story::tell;
+use tempfile::TempDir;
 
-use crate::cli::{Page, show};
-use crate::run::{Notice, Plan};
 use crate::workspace::{Options, Workspace};
 
-/// Each with its id, title and front matter.
-const TASKS: [(&str, &str, &str); 7] = [
-    ("parser", "Write the parser", ""),
-    ("cli", "Add a command line", "requires: [parser]\npriority: high\n"),
-    ("flaky-test", "Fix the flaky test", ""),
-    ("storage", "Keep results between runs", "priority: low\n"),
-    ("upstream-1", "Send the parser upstream", "tags: ['gate:pr-queue']\n"),
-    ("upstream-2", "Send the docs upstream", "tags: ['gate:pr-queue']\n"),
-    ("announce", "Announce the release", "requires: [upstream-1]\n"),
-];
-
-pub fn demo(json: bool) -> Result<()> {
-    let folder = tempfile::Builder::new().prefix("weir-demo-").tempdir()?;
-    let root = folder.path();
-    let options = Options { dir: Some(root.to_owned()), ..Options::default() };
-    let say = |lay_out: &dyn Fn(&mut Page)| {
-        let mut page = Page::new(None);
-        lay_out(&mut page);
-        if json { page.print_to_stderr() } else { page.print() }
-    };
-    set_up(root)?;
-    say(&|page| {
-        page.text(
-            "This is weir's real loop in a temporary repository. The agent is a stand-in: a shell script.",
-        );
-        page.heading("1. It runs the tasks in order, and believes only what it can verify");
-    })?;
-    let plan = Plan { until_idle: true, ..Plan::default() };
-    crate::run::run(Workspace::open(&options)?, &plan, &mut |notice| {
-        if !matches!(notice, Notice::Began { .. }) {
-            let _ = say(&|page| show::notice(page, &notice));
-        }
-    })?;
-
-    add_lanes(root)?;
-    let weir = Workspace::open(&options)?;
-    let view = weir.look(None, None)?;
-    let (decision, supply) = (weir.next(&view, None)?, weir.supply(&view));
-    say(&|page| {
-        page.text("\n");
-        page.heading("2. With no task ready it turns to lanes, where yesterday's used-up news loses");
-        if let Action::Work { chosen, alternatives } = &decision.action {
-            for scored in [chosen].into_iter().chain(alternatives) {
-                page.text(&format!("{}: {}", scored.work.key(), scored.work.title));
-                show::score(page, scored);
-            }
-        }
-        page.heading("3. It names the drought, and what only you can do about it");
-        show::supply(
-            page,
-            &crate::ops::Supply {
-                diagnosis: crate::ops::Diagnosis { lanes: Vec::new(), ..supply.diagnosis.clone() },
-                ..supply
-            },
-        );
-        page.gap();
-        page.text("To use it on your own repository: weir init && weir run");
-    })?;
-    if json {
-        println!(
-            "{}",
-            json!({ "stand_in": true, "sessions": weir.sessions(None)?, "next": decision, "supply": supply })
-        );
-    }
-    Ok(())
+/// A workspace that is deleted with this.
+struct Scratch {
+    folder: TempDir,
 }
 
-fn set_up(root: &Path) -> Result<()> {
-    std::fs::create_dir(root.join("tasks"))?;
-    for (id, title, fields) in TASKS {
-        std::fs::write(
-            root.join(format!("tasks/{id}.md")),
-            format!("---\nstate: todo\n{fields}---\n# {title}\n"),
-        )?;
+impl Scratch {
+    fn new() -> Result<Self> {
+        let scratch = Self { folder: tempfile::Builder::new().prefix("weir-demo-").tempdir()? };
+        std::fs::create_dir_all(scratch.root().join("tasks"))?;
+        scratch.git(&["init", "-qb", "main"])?;
+        // Whatever the person has set up for their own commits has no place here.
+        for (key, value) in [("commit.gpgsign", "false"), ("core.hooksPath", "/dev/null")] {
+            scratch.git(&["config", key, value])?;
+        }
+        Ok(scratch)
     }
-    std::fs::write(root.join("weir.toml"), include_str!("weir.toml"))?;
-    std::fs::write(root.join("agent.sh"), include_str!("agent.sh"))?;
-    std::fs::write(root.join("open-prs"), "18\n")?;
-    for args in [&["init", "-qb", "main"][..], &["add", "-A"], &["commit", "-qm", "Set up the demo"]] {
+
+    fn root(&self) -> std::path::PathBuf {
+        self.folder.path().join("linkcheck")
+    }
+
+    fn write(&self, path: impl AsRef<Path>, text: impl AsRef<[u8]>) -> Result<()> {
+        Ok(std::fs::write(self.root().join(path), text)?)
+    }
+
+    /// `fields` is its front matter, a line each. Its state is `todo` unless given.
+    fn task(&self, id: &str, fields: &str, text: &str) -> Result<()> {
+        let state = if fields.contains("state:") { "" } else { "state: todo\n" };
+        self.write(
+            format!("tasks/{id}.md"),
+            format!("---\n{state}{}\n---\n# {}\n", fields.trim(), text.trim()),
+        )
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.git(&["add", "-A"])?;
+        self.git(&[
+            "-c",
+            "user.name=weir",
+            "-c",
+            "user.email=weir@localhost",
+            "commit",
+            "-qm",
+            "Set up the demo",
+        ])
+    }
+
+    fn open(&self, now: Option<Timestamp>) -> Result<Workspace> {
+        let cache = Some(self.folder.path().join("cache"));
+        Workspace::open(&Options { dir: Some(self.root()), cache, now, ..Options::default() })
+    }
+
+    fn git(&self, args: &[&str]) -> Result<()> {
         let mut git = Command::new("git");
-        git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(root);
-        let done = git.args(["-c", "user.name=weir", "-c", "user.email=weir@localhost"]).args(args).output();
-        let done = done.context("the demo needs git")?;
+        git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(self.root());
+        let done = git.args(args).output().context("the demo needs git")?;
         ensure!(done.status.success(), "git {}: {}", args[0], String::from_utf8_lossy(&done.stderr).trim());
+        Ok(())
     }
-    Ok(())
-}
-
-/// Adds two lanes, one of which used up its whole supply yesterday.
-fn add_lanes(root: &Path) -> Result<()> {
-    std::fs::write(root.join("weir.toml"), concat!(include_str!("weir.toml"), include_str!("lanes.toml")))?;
-    let yesterday = Timestamp::now() - SignedDuration::from_hours(26);
-    let digest = json!({ "produced_at": yesterday, "items": [{ "id": "release", "title": "A library has a new release" }] });
-    std::fs::write(root.join("news.json"), digest.to_string())?;
-    let weir =
-        Workspace::open(&Options { dir: Some(root.to_owned()), now: Some(yesterday), ..Options::default() })?;
-    let mut ledger = weir.ledger()?;
-    let mut prepared = weir.prepare(&mut ledger, &["stand-in"], Some("news:release"))?;
-    let claimed = weir.claim(&mut ledger, &mut prepared, "stand-in", crate::ops::Holder::Caller)?;
-    let granted = claimed.granted.context("the demo's item was refused")?;
-    weir.finish(granted.session, &crate::ops::Answer::of(weir_core::Outcome::Done)).map(drop)
 }

@@ -1,14 +1,14 @@
 //! The review queue, and what settles it: merging a delivered branch, or sending it back.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow};
 use jiff::Timestamp;
 use serde::Serialize;
 use weir_core::{Delivery, Grade, SessionId, Witness, Work, WorkId};
 use weir_ledger::Ledger;
-use weir_runner::{Control, Isolation, Landed, Landing};
+use weir_runner::{Control, Isolation, Judge, Landed, Landing};
 use weir_sources::{Closing, Context, Feed};
 
 use super::View;
@@ -96,6 +96,13 @@ impl Workspace {
             .expect("the name was found among these"))
     }
 
+    /// What this session delivered, if that is still in review.
+    pub fn delivery_of(&self, session: SessionId) -> Result<Delivery> {
+        let review = self.ledger_to_read()?.read(|tx| tx.deliveries())?;
+        let found = review.into_iter().find(|delivery| delivery.session == session);
+        found.ok_or_else(|| usage(format!("nothing from session {session} waits for review")))
+    }
+
     /// What accepting would merge, with any commits that the reviewer has added.
     pub fn diff(&self, delivery: &Delivery) -> Result<String> {
         self.check_reach(delivery)?;
@@ -103,7 +110,11 @@ impl Workspace {
         let head = if self.is_unpushed(delivery) {
             base.repo.tip(&branch.name)?
         } else {
-            self.runner(Some(&base.base))?.fetch(&Control::new())?;
+            let fetched = self.runner(Some(&base.base))?.fetch(&Control::new());
+            // Without the remote, what was fetched before can still be read.
+            if base.head(&branch.name)?.is_none() {
+                fetched?;
+            }
             base.head(&branch.name)?
         };
         Ok(base.repo.diff(&base.base_tip()?, head.as_ref().unwrap_or(&branch.tip))?)
@@ -112,6 +123,21 @@ impl Workspace {
     pub fn accept(&self, delivery: &Delivery) -> Result<Settled> {
         let settled = self.land(&mut self.ledger()?, delivery, true, &Control::new())?;
         settled.ok_or_else(|| anyhow!("{} is no longer in review", delivery.work.key()))
+    }
+
+    /// An error ends it, unless something has been merged by then: that must not go untold.
+    pub fn accept_all(&self, deliveries: &[Delivery]) -> Result<Vec<Settled>> {
+        let mut settled = Vec::new();
+        for delivery in deliveries {
+            settled.push(match self.accept(delivery) {
+                Err(error) if !settled.is_empty() => {
+                    let why = Some(format!("{error:#}"));
+                    Settled { work: delivery.work.clone(), result: Settlement::Held, why }
+                }
+                result => result?,
+            });
+        }
+        Ok(settled)
     }
 
     pub fn reject(&self, delivery: &Delivery, note: &str) -> Result<Settled> {
@@ -221,13 +247,19 @@ impl Workspace {
     }
 
     /// What an agent could edit to get its work accepted, or to close other tasks.
-    fn protected_paths(&self) -> Vec<std::path::PathBuf> {
+    fn protected_paths(&self) -> Vec<PathBuf> {
         let sources = self.sources();
         let trackers = sources.iter().filter_map(|source| match &source.feed {
             Feed::Path(path) => Some(path.clone()),
             Feed::Command { .. } | Feed::GitHub(_) => None,
         });
-        trackers.chain([self.config_path.clone()]).collect()
+        let run = &self.config.run;
+        let judge = run.judge.iter().filter_map(|judge| match judge {
+            Judge::Command(argv) => Some(argv),
+            Judge::Agent(_) => None,
+        });
+        let scripts = run.check.iter().chain(&run.setup).chain(judge).filter_map(|argv| script_of(argv));
+        trackers.chain(scripts).chain([self.config_path.clone()]).collect()
     }
 
     /// A branch that stays behind is only clutter: its work is in the base.
@@ -247,4 +279,14 @@ impl Workspace {
         let turn = File::create(&path).and_then(|file| file.lock().map(|()| file));
         turn.with_context(|| format!("cannot lock {}", path.display()))
     }
+}
+
+/// The file that a command runs, as in `./check.sh` or `sh check.sh`. Its other arguments may well be the work.
+fn script_of(argv: &[String]) -> Option<PathBuf> {
+    let (program, args) = argv.split_first()?;
+    if ["sh", "bash", "dash", "zsh"].iter().any(|shell| Path::new(program).ends_with(shell)) {
+        let mut before_code = args.iter().take_while(|arg| !(arg.starts_with('-') && arg.ends_with('c')));
+        return before_code.find(|arg| !arg.starts_with('-')).map(PathBuf::from);
+    }
+    program.contains('/').then(|| program.into())
 }

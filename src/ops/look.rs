@@ -116,7 +116,7 @@ impl Workspace {
     }
 
     /// Asks under the policy that the next claim will have, so that the two agree.
-    fn as_next_claim<T>(&self, view: &View, ask: impl FnOnce(&Policy) -> T) -> Result<T> {
+    pub(super) fn as_next_claim<T>(&self, view: &View, ask: impl FnOnce(&Policy) -> T) -> Result<T> {
         Ok(ask(self.config.treatment(&view.arms)?.as_ref().unwrap_or(&self.config.policy)))
     }
 

@@ -1,6 +1,7 @@
 //! The operations that join sources, core, ledger and runner. Every front end calls these and only shows
 //! what they return.
 
+mod activity;
 mod alerts;
 mod brief;
 mod claim;
@@ -18,7 +19,9 @@ mod remote;
 mod reports;
 mod status;
 mod steer;
+mod tallies;
 
+pub use activity::Activity;
 pub use claim::{Answer, Claimed, Granted, Holder, Prepared, Renewal};
 pub use dispatch::{Dispatch, Offering};
 pub use insight::{Replay, TermsReport, WhatIf};
@@ -28,3 +31,4 @@ pub use look::{Ready, View};
 pub use remote::clash;
 pub use reports::Period;
 pub use status::{Diagnosis, PoolStatus, Status, Supply};
+pub use tallies::Tallies;

@@ -50,7 +50,10 @@ impl Workspace {
     }
 
     pub fn agents_report(&self, period: Period) -> Result<AgentsReport> {
-        let mut view = self.look_at_fleet(self.ledger_to_read()?)?;
+        self.yields_in(&mut self.look_at_sessions()?, period)
+    }
+
+    pub fn yields_in(&self, view: &mut View, period: Period) -> Result<AgentsReport> {
         let pools = view.snapshot.fleet.pools.iter();
         let costs = pools
             .filter_map(|(name, pool)| Some((name.clone(), pool.meter.windows.last()?.measured_cost()?)));
@@ -72,7 +75,16 @@ impl Workspace {
         window: SignedDuration,
         period: Period,
     ) -> Result<RoutingReport> {
-        let View { snapshot, mut ledger, .. } = self.look_at_fleet(self.ledger_to_read()?)?;
+        self.routing_in(&mut self.look_at_sessions()?, file, window, period)
+    }
+
+    pub fn routing_in(
+        &self,
+        View { snapshot, ledger, .. }: &mut View,
+        file: Option<&Path>,
+        window: SignedDuration,
+        period: Period,
+    ) -> Result<RoutingReport> {
         if let Some((agent, why)) = snapshot.fleet.unknown_history.first_key_value() {
             anyhow::bail!(
                 "the history of {agent} cannot be read, and its sessions must not count as none: {why}"
@@ -94,7 +106,7 @@ impl Workspace {
         }
         let mut tally = RoutingTally::new(self.config.agents.keys().map(String::as_str));
         Period { since: Some(since), until: Some(after(until, window)) }
-            .sample(&mut ledger, |sample| tally.add(sample))?;
+            .sample(ledger, |sample| tally.add(sample))?;
         Ok(tally.report(&routes, (&receipts, file.is_none()), (since, until), window))
     }
 }

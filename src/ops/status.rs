@@ -1,9 +1,13 @@
 //! How things stand: the fleet, and its supply of work.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
-use weir_core::{AgentStatus, Allowance, Ask, Board, LaneState, Offer, Problem, Session, Verdict};
+use weir_core::{
+    AgentStatus, Allowance, Ask, Board, LaneState, Offer, Part, Paused, Problem, Queue, Session, Verdict,
+};
 
 use super::{Reviewable, View};
 use crate::workspace::Workspace;
@@ -16,6 +20,7 @@ pub struct Status {
     pub diagnosis: Diagnosis,
     /// How many tasks nothing holds back.
     pub ready: usize,
+    pub paused: Paused,
     pub agents: Vec<AgentStatus>,
     pub pools: Vec<PoolStatus>,
     pub running: Vec<Session>,
@@ -71,6 +76,20 @@ impl Workspace {
             .map_or(Ok(allowance.usd_left), |closed| anyhow::bail!("pool {pool} is closed: {}", closed.why))
     }
 
+    /// A stretch of the queue, in the order that the next claim will go by.
+    pub fn queue(
+        &self,
+        view: &View,
+        agent: Option<&str>,
+        search: &str,
+        part: Part,
+        stretch: Range<usize>,
+    ) -> Result<Queue> {
+        self.as_next_claim(view, |policy| {
+            Board::new(&view.snapshot, policy).queue(agent, search, part, stretch)
+        })
+    }
+
     pub fn status(&self, view: &mut View) -> Result<Status> {
         let review = self.review_queue(view)?;
         let leases = view.snapshot.fleet.running.iter();
@@ -86,6 +105,7 @@ impl Workspace {
             supply: board.verdict(),
             diagnosis: diagnose(&board),
             ready: board.ready().len(),
+            paused: view.snapshot.fleet.paused.clone(),
             agents: board.agents().into_iter().map(|agent| board.status_of(agent)).collect(),
             pools: pools.collect(),
             running,

@@ -18,7 +18,8 @@ const SECONDS_PER_DRAW: i64 = 3600;
 
 pub(crate) const DRAG_WINDOW: usize = 15;
 const GRADES_TO_DRAG: u32 = 10;
-pub(crate) const PAR: f64 = 0.5;
+/// The mean under which a category is low.
+pub const PAR: f64 = 0.5;
 /// A mean this little under par is within the noise of 15 grades.
 const MARGIN: f64 = 0.02;
 const ROUNDING: f64 = 1e-9;

@@ -5,6 +5,7 @@
 //! Writers take turns, so what a transaction has read is still true when it commits. How an outcome changes
 //! the state is for `weir-core` to say.
 
+mod browse;
 mod claims;
 mod driver;
 mod error;
@@ -24,6 +25,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+pub use browse::Bookmark;
 pub use claims::Claim;
 pub use driver::{Address, Server};
 use driver::{Driver, Mode};

@@ -12,7 +12,7 @@ use crate::{Error, Result, Tx};
 /// The source of imported sessions' work.
 pub const HISTORY: &str = "history";
 
-const COLUMNS: &str = "session, agent, work, kind, title, tier, priority, category, started_at, ended_at, outcome, \
+pub(crate) const COLUMNS: &str = "session, agent, work, kind, title, tier, priority, category, started_at, ended_at, outcome, \
                        grade, cost_usd, tokens, branch, note, model, pool";
 
 weir_core::words! {
@@ -155,7 +155,7 @@ impl Tx<'_> {
     }
 }
 
-fn session(row: &dyn Row) -> Result<Session> {
+pub(crate) fn session(row: &dyn Row) -> Result<Session> {
     let key: WorkId = row.get(2)?;
     Ok(Session {
         session: row.get(0)?,

@@ -22,3 +22,7 @@ pub fn checks(page: &mut Page, checks: &[Check]) {
         faults => cell(BAD, format_args!("{}.", super::count(faults, "fault"))),
     }]);
 }
+
+pub fn entrance(page: &mut Page, crate::web::Entrance { url, note }: &crate::web::Entrance) {
+    page.text(&format!("The dashboard is at {url}\n{note} Ctrl-C ends it."));
+}

@@ -1,8 +1,13 @@
 //! Randomised comparisons of two policies, with a verdict that stays valid however often it is looked at.
 //!
-//! Each arm's mean grade has a confidence sequence by betting (Waudby-Smith and Ramdas, "Estimating means of
+//! Sessions are cut into rounds, each ending as soon as it has both arms, and a round gives the difference of
+//! their mean grades. With no true effect that is 0 on average, whatever the share. Only neighbours in time
+//! are compared, so quality that drifts in both arms cancels out; an interval for each arm would take such
+//! drift for an effect.
+//!
+//! The differences have a confidence sequence by betting (Waudby-Smith and Ramdas, "Estimating means of
 //! bounded random variables by betting", 2024: the hedged capital process with their aGRAPA bets). For each
-//! candidate mean, one gambler bets that grades are higher and one that they are lower. If the candidate
+//! candidate mean, one gambler bets that values are higher and one that they are lower. If the candidate
 //! is the truth both games are fair, so by Ville's inequality they are unlikely ever to get rich, and a
 //! candidate is ruled out for good once either has. Bets follow the variance seen so far, so steady grades
 //! give an early verdict.
@@ -13,9 +18,10 @@ use serde::Serialize;
 
 use super::{Estimate, Sample, entry};
 
-/// The chance that an experiment with no true effect ever gives a verdict. Each arm gets half.
+/// The chance that an experiment with no true effect ever gives a verdict. Each gambler gets half.
 const ERROR_RATE: f64 = 0.05;
-/// Candidate means are this many steps apart. Intervals are widened to the next step out.
+/// Candidate means are this many steps apart, and intervals are widened to the next step out. It is even,
+/// so that no difference is a candidate.
 const STEPS: usize = 200;
 /// The share of a gambler's capital that one bet may lose.
 const STAKE: f64 = 0.75;
@@ -55,6 +61,8 @@ pub fn assign(seed: u64, experiment: &str, share: f64, claim: u64) -> Arm {
 pub struct ExperimentSummary {
     pub name: String,
     pub verdict: Finding,
+    /// The treatment's mean grade less the control's. This interval holds however often it is looked at.
+    pub difference: Option<Estimate>,
     pub arms: Vec<ArmSummary>,
 }
 
@@ -63,12 +71,13 @@ pub struct ArmSummary {
     pub arm: Arm,
     pub n: u64,
     pub mean: Option<f64>,
+    /// An ordinary interval, good for one look. The verdict does not rest on it.
     pub interval: Option<Estimate>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ExperimentTally {
-    experiments: BTreeMap<String, [Sequence; 2]>,
+    experiments: BTreeMap<String, Experiment>,
 }
 
 impl ExperimentTally {
@@ -82,46 +91,82 @@ impl ExperimentTally {
     pub fn add(&mut self, sample: &Sample<'_>) {
         if sample.counts() && sample.outcome.is_some_and(|outcome| outcome != crate::Outcome::Lost) {
             for (name, arm) in &sample.arms {
-                entry(&mut self.experiments, name)[*arm as usize]
-                    .add(sample.grade.map_or(0.0, |grade| grade.get()));
+                entry(&mut self.experiments, name).add(*arm, sample.grade.map_or(0.0, |grade| grade.get()));
             }
         }
     }
 
     pub fn report(&self) -> Vec<ExperimentSummary> {
-        let summary = |(name, arms): (&String, &[Sequence; 2])| {
-            let [control, treatment] = [arms[0].estimate(), arms[1].estimate()];
-            let verdict = match control.zip(treatment) {
-                Some((control, treatment)) if treatment.low > control.high => Finding::Better,
-                Some((control, treatment)) if treatment.high < control.low => Finding::Worse,
-                _ => Finding::Undecided,
-            };
-            let arm = |(arm, sequence): (&Arm, &Sequence)| {
-                let interval = sequence.estimate();
-                ArmSummary {
-                    arm: *arm,
-                    n: sequence.n,
-                    mean: interval.map(|interval| interval.mean),
-                    interval,
-                }
-            };
-            ExperimentSummary {
-                name: name.clone(),
-                verdict,
-                arms: Arm::ALL.iter().zip(arms).map(arm).collect(),
-            }
-        };
-        self.experiments.iter().map(summary).collect()
+        self.experiments.iter().map(|(name, experiment)| experiment.summary(name)).collect()
     }
 }
 
-struct Sequence {
+#[derive(Clone, Default)]
+struct Experiment {
+    /// By arm: all sessions, and those of the round that is under way.
+    totals: [Total; 2],
+    round: [Total; 2],
+    /// Scaled from -1..1 to 0..1.
+    differences: Sequence,
+}
+
+impl Experiment {
+    fn add(&mut self, arm: Arm, worth: f64) {
+        self.totals[arm as usize].add(worth);
+        self.round[arm as usize].add(worth);
+        if let [Some(control), Some(treatment)] = self.round.map(Total::mean) {
+            self.differences.add((1.0 + treatment - control) / 2.0);
+            self.round = Default::default();
+        }
+    }
+
+    fn summary(&self, name: &str) -> ExperimentSummary {
+        let difference = self.differences.estimate().map(|scaled| {
+            let [mean, low, high] = [scaled.mean, scaled.low, scaled.high].map(|value| 2.0 * value - 1.0);
+            Estimate { mean, low, high }
+        });
+        // A bound is itself ruled out, so one that has reached 0 settles it.
+        let verdict = match difference {
+            Some(Estimate { mean, low, .. }) if low >= 0.0 && mean > 0.0 => Finding::Better,
+            Some(Estimate { mean, high, .. }) if high <= 0.0 && mean < 0.0 => Finding::Worse,
+            _ => Finding::Undecided,
+        };
+        let arm = |(&arm, total): (&Arm, Total)| ArmSummary {
+            arm,
+            n: total.n,
+            mean: total.mean(),
+            interval: Estimate::of(total.sum, total.n),
+        };
+        let arms = Arm::ALL.iter().zip(self.totals).map(arm).collect();
+        ExperimentSummary { name: name.to_owned(), verdict, difference, arms }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Total {
     n: u64,
     sum: f64,
+}
+
+impl Total {
+    fn add(&mut self, value: f64) {
+        self.n += 1;
+        self.sum += value;
+    }
+
+    fn mean(self) -> Option<f64> {
+        (self.n > 0).then(|| self.sum / self.n as f64)
+    }
+}
+
+/// A confidence sequence for the mean of values from 0 to 1.
+#[derive(Clone)]
+struct Sequence {
+    total: Total,
     squared_errors: f64,
     /// For each candidate mean: the capital of the gambler who bets on higher, and of the one who bets on lower.
     capital: Vec<(f64, f64)>,
-    /// The steps that are ruled out as too low, and as too high.
+    /// Every step up to this is ruled out as too low, and every step from that on as too high.
     too_low: usize,
     too_high: usize,
 }
@@ -129,8 +174,7 @@ struct Sequence {
 impl Default for Sequence {
     fn default() -> Self {
         Self {
-            n: 0,
-            sum: 0.0,
+            total: Total::default(),
             squared_errors: 0.0,
             capital: vec![(1.0, 1.0); STEPS + 1],
             too_low: 0,
@@ -141,35 +185,67 @@ impl Default for Sequence {
 
 impl Sequence {
     fn add(&mut self, value: f64) {
-        // Bets may depend only on what came before. One made-up value of the widest spread starts them off.
-        let seen = self.n as f64 + 1.0;
-        let (mean, variance) = ((0.5 + self.sum) / seen, (0.25 + self.squared_errors) / seen);
-        let rich = 4.0 / ERROR_RATE;
-        let (mut too_low, mut too_high) = (self.too_low, self.too_high);
+        // Bets may depend only on what came before.
+        let (mean, variance) = self.guess();
         for step in self.too_low + 1..self.too_high {
             let candidate = step as f64 / STEPS as f64;
-            let bet = (mean - candidate) / (variance + (mean - candidate).powi(2));
+            let (gap, gain) = (mean - candidate, value - candidate);
+            let bet = gap / (variance + gap * gap);
             let (higher, lower) = &mut self.capital[step];
-            *higher *= 1.0 + bet.clamp(0.0, STAKE / candidate) * (value - candidate);
-            *lower *= 1.0 - (-bet).clamp(0.0, STAKE / (1.0 - candidate)) * (value - candidate);
-            // A game against a mean is also unfair, or fair, against any mean further out.
-            if *higher >= rich {
-                too_low = step;
-            }
-            if *lower >= rich {
-                too_high = too_high.min(step);
+            if bet > 0.0 {
+                *higher *= 1.0 + bet.min(STAKE / candidate) * gain;
+            } else {
+                *lower *= 1.0 + bet.max(-STAKE / (1.0 - candidate)) * gain;
             }
         }
-        (self.too_low, self.too_high) = (too_low, too_high);
-        self.n += 1;
-        self.sum += value;
-        self.squared_errors += (value - mean).powi(2);
+        // Bounds pass only steps that are themselves ruled out, so one game decides whether they pass the truth.
+        let rich = 2.0 / ERROR_RATE;
+        while self.too_low + 1 < self.too_high && self.capital[self.too_low + 1].0 >= rich {
+            self.too_low += 1;
+        }
+        while self.too_low + 1 < self.too_high && self.capital[self.too_high - 1].1 >= rich {
+            self.too_high -= 1;
+        }
+        self.total.add(value);
+        self.squared_errors += (value - self.guess().0).powi(2);
+    }
+
+    /// The mean and variance so far. One made-up value of the widest spread starts them off.
+    fn guess(&self) -> (f64, f64) {
+        let seen = self.total.n as f64 + 1.0;
+        ((0.5 + self.total.sum) / seen, (0.25 + self.squared_errors) / seen)
     }
 
     fn estimate(&self) -> Option<Estimate> {
-        let mean = (self.n > 0).then(|| self.sum / self.n as f64)?;
+        let mean = self.total.mean()?;
         let at = |step: usize| step as f64 / STEPS as f64;
-        // Grades that drift can leave the running mean outside all that was once ruled in.
+        // An effect that changes can leave the running mean outside all that was once ruled in.
         Some(Estimate { mean, low: at(self.too_low).min(mean), high: at(self.too_high).max(mean) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The figures are from the paper's own Python package, confseq 0.0.11: `betting_cs` and `betting_mart`,
+    /// given the positive and negative parts of `lambda_aKelly` and a `trunc_scale` of 0.75.
+    #[test]
+    fn the_sequence_agrees_with_its_authors_implementation() {
+        let mut sequence = Sequence::default();
+        let mut bounds = Vec::new();
+        for n in 1..=400 {
+            sequence.add((f64::from(n * 37 % 101) / 100.0).powi(2));
+            bounds.push(sequence.estimate().map(|found| (found.low, found.high)));
+        }
+        let expected =
+            [(10, 0.02, 0.705), (25, 0.16, 0.52), (50, 0.22, 0.485), (100, 0.245, 0.45), (400, 0.285, 0.395)];
+        for (n, low, high) in expected {
+            assert_eq!(bounds[n - 1], Some((low, high)), "after {n} values");
+        }
+        let (higher, lower) = sequence.capital[66];
+        assert!(
+            (higher - 0.125_305_691_998_716).abs() < 1e-9 && (lower - 0.513_654_487_888_705).abs() < 1e-9
+        );
     }
 }

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 pub use quality::{CategoryQuality, Drag, QualityTally, Recheck, Redirection};
 pub use routing::{Evidence, OfferState, Offers, Receipt, RoutingReport, RoutingTally, Target};
 
+pub use crate::quality::PAR;
 use crate::{Grade, Outcome};
 
 /// What reports need of one session. They are shown these oldest first, and keep few of them.

@@ -48,7 +48,7 @@ crate::words! {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct QualityTally {
     sessions: usize,
     categories: BTreeMap<String, Grades>,
@@ -56,7 +56,7 @@ pub struct QualityTally {
     latest: VecDeque<(String, Option<f64>)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Grades {
     last: VecDeque<f64>,
     /// How many sessions there had been when it last turned low.
@@ -88,6 +88,11 @@ impl QualityTally {
         if !was_low && grades.standing() == Standing::Low {
             grades.turned_low = Some(self.sessions);
         }
+    }
+
+    /// Of its last 15 grades so far.
+    pub fn mean_of(&self, category: &str) -> Option<f64> {
+        self.categories.get(category).map(Grades::mean)
     }
 
     /// Worst first.
