@@ -55,8 +55,10 @@ pub fn init(options: &Options) -> Result<Initialised> {
 fn write_sources(text: &mut String, sources: &[Source]) -> std::fmt::Result {
     if sources.is_empty() {
         *text += "\n# No tracker was found. A tasks/, .beads/ or backlog/ folder is picked up as soon as it appears.\n\
-                  # [source.tasks]\n# kind = \"markdown\"  # or beads, backlog, taskwarrior, json\n# path = \"tasks\"\n";
+                  # [source.tasks]\n# kind = \"markdown\"  # or beads, backlog, taskwarrior, json, github\n# path = \"tasks\"\n";
     }
+    *text += "\n# GitHub issues with this label. With any [source], trackers are no longer found by themselves.\n\
+              # [source.issues]\n# kind = \"github\"\n# repo = \"owner/name\"\n# label = \"weir\"\n";
     for Source { name, tracker, feed, .. } in sources {
         writeln!(text, "\n[source.{name}]\nkind = \"{tracker}\"")?;
         if let Feed::Path(path) = feed {
@@ -110,6 +112,7 @@ fn write_agents(text: &mut String) -> Result<Vec<String>, std::fmt::Error> {
 /// checkout, so would every session.
 fn write_run(text: &mut String, root: &Path) -> Result<Option<String>, std::fmt::Error> {
     *text += "\n[run]\n# \"branch\": finished work waits for `weir review`. \"merge\": it is merged once `check` passes.\n\
+              # \"pr\": it becomes a pull request on GitHub.\n\
               deliver = \"branch\"\n# Runs in the agent's worktree. Work counts only if it exits 0.\n";
     let project = PROJECTS.iter().find(|(marker, ..)| root.join(marker).exists());
     let (_, check, setup) = project.unwrap_or(&PROJECTS[PROJECTS.len() - 1]);

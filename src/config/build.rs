@@ -11,13 +11,14 @@ use weir_runner::harness::{Harness, Permissions, Program};
 use weir_sources::{Feed, Source};
 
 use super::file::{self, Deliver, File, Isolation};
-use super::values::{self, FeedKeys, is_plain};
+use super::sources::{repository, source};
+use super::values::{self, is_plain};
 use super::{Agent, Config, DEFAULT_TIMEOUT, Experiment, Fault, Origin, Run, Setting};
 use crate::failure::no_such;
 
-type Checked<T> = Result<T, Fault>;
+pub(super) type Checked<T> = Result<T, Fault>;
 
-fn fault(keys: &[&str], message: impl Display) -> Fault {
+pub(super) fn fault(keys: &[&str], message: impl Display) -> Fault {
     Fault { keys: keys.iter().map(|key| (*key).to_owned()).collect(), message: message.to_string() }
 }
 
@@ -116,7 +117,7 @@ fn policy(file: &File, run: &Run) -> Checked<Policy> {
         review: match run.deliver {
             _ if !run.isolated => Review::Never,
             Deliver::Merge => Review::WhenHeld,
-            Deliver::Branch => Review::Always,
+            Deliver::Branch | Deliver::Pr => Review::Always,
         },
         max_unreviewed: file.run.max_unreviewed.map_or(defaults.max_unreviewed, |count| count.0 as usize),
         max_sessions_per_task: file
@@ -124,35 +125,6 @@ fn policy(file: &File, run: &Run) -> Checked<Policy> {
             .max_sessions_per_task
             .map_or(defaults.max_sessions_per_task, |count| count.0),
     })
-}
-
-fn source(name: &str, keys: &file::Source) -> Checked<Source> {
-    let at = |key, message: &dyn Display| fault(&["source", name, key], format!("source {name}: {message}"));
-    if keys.command.is_some() && keys.kind.reads_folder() {
-        return Err(at("command", &format!("a {} source is a folder, so it takes a `path`", keys.kind)));
-    }
-    let mut given = FeedKeys {
-        path: keys.path.clone(),
-        command: keys.command.clone(),
-        every: keys.every,
-        timeout: keys.timeout,
-    };
-    if given.path.is_none() && given.command.is_none() {
-        match keys.kind.default_feed() {
-            Some(Feed::Path(path)) => given.path = Some(path),
-            Some(Feed::Command { argv, every, .. }) => {
-                given.command = Some(values::Argv(argv));
-                given.every.get_or_insert(values::Length(every));
-            }
-            None => {}
-        }
-    }
-    let close = keys.close.clone().map(|argv| argv.0);
-    if close.as_ref().is_some_and(|argv| !argv.iter().any(|word| word.contains("{id}"))) {
-        return Err(at("close", &"`close` must name the task with `{id}`"));
-    }
-    let feed = values::Feed::try_from(given).map_err(|message| at("path", &message))?.0;
-    Ok(Source { name: name.to_owned(), tracker: keys.kind, feed, close })
 }
 
 fn lane(name: &str, keys: &file::Lane, file: &File) -> Checked<LanePolicy> {
@@ -254,8 +226,11 @@ fn run(keys: &file::Run, agents: &BTreeMap<String, Agent>, in_git: bool) -> Chec
     if let Some(path) = keys.copy.iter().find(|path| !stays_inside(path)) {
         return Err(fault(&["run", "copy"], format!("`{}` is not inside the workspace", path.display())));
     }
+    // To git, these would make a revision, a pattern or a URL of it.
+    let is_expression =
+        |name: &str| name.contains([' ', '~', '^', ':', '?', '*', '[', '\\']) || name.contains("@{");
     for (key, what, name) in [("base", "branch", &keys.base), ("remote", "remote", &keys.remote)] {
-        if name.as_ref().is_some_and(|name| name.is_empty() || name.starts_with('-')) {
+        if name.as_ref().is_some_and(|name| name.is_empty() || name.starts_with('-') || is_expression(name)) {
             return Err(fault(&["run", key], format!("that is not the name of a {what}")));
         }
     }
@@ -263,11 +238,18 @@ fn run(keys: &file::Run, agents: &BTreeMap<String, Agent>, in_git: bool) -> Chec
     if lease.as_secs() < 1 {
         return Err(fault(&["run", "lease"], "a lease must be 1s or longer"));
     }
+    let (isolated, by_pull) =
+        (in_git && keys.isolation != Some(Isolation::None), keys.deliver == Deliver::Pr);
+    if by_pull && !isolated {
+        return Err(fault(&["run", "deliver"], "a pull request needs a branch, and so git and worktrees"));
+    }
+    let pulls = keys.pulls.as_ref().map(|pulls| repository(&pulls.repo, &pulls.api_url, pulls.timeout));
     Ok(Run {
-        isolated: in_git && keys.isolation != Some(Isolation::None),
+        isolated,
         deliver: keys.deliver,
         base: keys.base.clone(),
-        remote: keys.remote.clone(),
+        remote: keys.remote.clone().or_else(|| by_pull.then(|| "origin".to_owned())),
+        pulls: pulls.transpose().map_err(|why| fault(&["run", "pulls"], why))?,
         check: keys.check.clone().map(|argv| argv.0),
         setup: keys.setup.clone().map(|argv| argv.0),
         copy: keys.copy.clone(),

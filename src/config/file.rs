@@ -9,7 +9,9 @@ use weir_core::Weights;
 use weir_runner::harness::{Harness, Permissions};
 use weir_sources::Tracker;
 
-use super::values::{Argv, Count, Feed, Judge, Length, Number, OneOrMore, Positive, Share, Timeout, WordOr};
+use super::values::{
+    ApiUrl, Argv, Count, Feed, Judge, Length, Number, OneOrMore, Positive, Share, Timeout, WordOr,
+};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -41,7 +43,13 @@ pub struct Source {
     pub path: Option<PathBuf>,
     /// Prints what the file would hold.
     pub command: Option<Argv>,
-    /// How long the command's output is kept.
+    /// For github: `owner/name`.
+    pub repo: Option<String>,
+    /// For github: the label that makes an issue a task. By default, `weir`.
+    pub label: Option<String>,
+    /// For github: by default, `https://api.github.com`.
+    pub api_url: Option<ApiUrl>,
+    /// How long the command's output, or GitHub's list, is kept.
     pub every: Option<Length>,
     pub timeout: Option<Timeout>,
     /// Closes the task `{id}`, where weir cannot edit the tracker itself.
@@ -151,6 +159,8 @@ pub struct Run {
     pub base: Option<String>,
     /// A git remote that task branches and merges are pushed to, and that the base is fetched from.
     pub remote: Option<String>,
+    /// Where `deliver = "pr"` opens pull requests. By default, the repository that the remote's URL names.
+    pub pulls: Option<Pulls>,
     /// Runs in the worktree, and must exit 0.
     pub check: Option<Argv>,
     /// Prepares each new worktree.
@@ -163,6 +173,18 @@ pub struct Run {
     pub lease: Option<Timeout>,
     pub max_unreviewed: Option<Count>,
     pub max_sessions_per_task: Option<Count>,
+}
+
+/// A repository on GitHub.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a repository, such as { repo = \"owner/name\" }")]
+pub struct Pulls {
+    /// `owner/name`.
+    pub repo: String,
+    /// By default, `https://api.github.com`.
+    pub api_url: Option<ApiUrl>,
+    /// For each request.
+    pub timeout: Option<Timeout>,
 }
 
 weir_core::words! {
@@ -180,6 +202,8 @@ weir_core::words! {
         Branch = "branch",
         /// It is merged and closed once `check` passes.
         Merge = "merge",
+        /// It is pushed, and reviewed as a pull request on GitHub.
+        Pr = "pr",
     }
 }
 

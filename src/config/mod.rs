@@ -3,6 +3,7 @@
 mod build;
 mod file;
 mod settings;
+mod sources;
 mod values;
 
 use std::collections::BTreeMap;
@@ -57,6 +58,7 @@ pub struct Run {
     pub deliver: Deliver,
     pub base: Option<String>,
     pub remote: Option<String>,
+    pub pulls: Option<weir_sources::github::Repository>,
     pub check: Option<Vec<String>>,
     pub setup: Option<Vec<String>>,
     pub copy: Vec<PathBuf>,

@@ -68,6 +68,19 @@ impl TryFrom<Length> for Timeout {
     }
 }
 
+/// The address of GitHub's API, or of an Enterprise Server's.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct ApiUrl(#[schemars(with = "String")] pub weir_sources::github::Api);
+
+impl TryFrom<String> for ApiUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse().map(Self).map_err(|why| format!("`api_url`: {why}"))
+    }
+}
+
 /// A duration, or the one word that its key allows instead.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(transparent)]

@@ -41,6 +41,8 @@ const MEND_FEED: &str = "correct its `path` or `command` in weir.toml, or mend w
 pub fn doctor(workspace: &Workspace) -> Vec<Check> {
     let mut checks = vec![config(workspace), ledger(workspace), git(workspace)];
     checks.extend(trackers_and_feeds(workspace));
+    let fix = "`deliver = \"pr\"` needs a repository on GitHub, and a token for it";
+    checks.extend(workspace.check_pulls().err().map(|error| Check::fault("pull requests", error, fix)));
     checks.extend(programs(workspace));
     checks.extend(agents::checks(workspace));
     checks

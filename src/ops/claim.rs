@@ -11,7 +11,6 @@ use weir_core::{
     Session, SessionId, Snapshot, Supply, Task, Usage, WorkId,
 };
 use weir_ledger::{Claim, Ledger, Terms, Tx};
-use weir_sources::Feed;
 
 use super::brief::Brief;
 use crate::failure::usage;
@@ -129,7 +128,7 @@ impl Workspace {
         Ok(Prepared { problems: self.problems(&seen, &findings), seen, only, warnings, snapshot })
     }
 
-    /// A command's kept output may list a task that has been closed since, and a session costs far more
+    /// A kept listing may list a task that has been closed since, and a session costs far more
     /// than asking again.
     fn look_again(
         &self,
@@ -139,8 +138,7 @@ impl Workspace {
         only: Option<&WorkId>,
     ) {
         let sources = self.sources();
-        let is_kept = |feed: &Feed| matches!(feed, Feed::Command { every, .. } if every.is_positive());
-        let mut kept: Vec<_> = sources.iter().filter(|source| is_kept(&source.feed)).collect();
+        let mut kept: Vec<_> = sources.iter().filter(|source| source.feed.is_kept()).collect();
         for agent in agents {
             if kept.is_empty() {
                 return;

@@ -35,6 +35,8 @@ pub struct Reviewable {
     pub note: Option<String>,
     /// Why weir could not merge it by itself.
     pub held: Option<String>,
+    /// The address of its pull request.
+    pub pull: Option<String>,
 }
 
 /// What became of delivered work.
@@ -51,6 +53,8 @@ weir_core::words! {
         SentBack = "sent-back",
         /// It stays in review.
         Held = "held",
+        /// It has a pull request now, and stays in review.
+        Proposed = "proposed",
     }
 }
 
@@ -75,6 +79,7 @@ impl Workspace {
                 cost_usd: session.cost_usd,
                 note: session.note,
                 held: delivery.held.clone(),
+                pull: delivery.pull.as_ref().map(|pull| pull.url.clone()),
             })
         };
         let review = snapshot.fleet.review.iter();
@@ -146,7 +151,7 @@ impl Workspace {
         }
         let mut ledger = self.ledger()?;
         let _turn = self.turn_to_land()?;
-        if !ledger.write(|tx| tx.send_back(delivery, note, true))? {
+        if !self.reject_with_feedback(&mut ledger, delivery, note)? {
             return Err(anyhow!("{} is no longer in review", delivery.work.key()));
         }
         Ok(Settled { work: delivery.work.clone(), result: Settlement::SentBack, why: Some(note.to_owned()) })
@@ -164,11 +169,14 @@ impl Workspace {
         let work = delivery.work.key();
         let (now, memory, session) =
             ledger.read(|tx| anyhow::Ok((tx.now(), tx.memory(&work)?, tx.session(delivery.session)?)))?;
-        if memory.delivery().is_none_or(|current| current.session != delivery.session) {
+        let Some(current) = memory.delivery().filter(|current| current.session == delivery.session) else {
             return Ok(None);
-        }
+        };
         if let Some(settled) = self.push(ledger, delivery, control)? {
             return Ok(Some(settled));
+        }
+        if self.goes_by_pull(current) {
+            return self.follow_pull(ledger, current, reviewed, control);
         }
         // The task's file may have come from another host, along with the work.
         if let Err(error) = self.fetch(&delivery.branch.base, control) {

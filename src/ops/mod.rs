@@ -15,6 +15,7 @@ mod look;
 mod names;
 mod news;
 mod observe;
+mod pulls;
 mod remote;
 mod reports;
 mod status;

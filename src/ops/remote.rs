@@ -53,7 +53,7 @@ impl Workspace {
         let is_our_turn =
             || self.config.run.remote.is_none() || now - delivery.since >= HEAD_START || is_here();
         self.check_reach(delivery).is_ok()
-            && (self.is_unpushed(delivery) || (self.config.run.deliver == Deliver::Merge && is_our_turn()))
+            && (self.is_unpushed(delivery) || (self.config.run.deliver != Deliver::Branch && is_our_turn()))
     }
 
     /// Fails for work whose branch only another checkout has.

@@ -84,10 +84,11 @@ enum Message {
 pub fn run(workspace: Workspace, plan: &Plan, tell: &mut dyn FnMut(Notice)) -> Result<()> {
     let agents = agents(&workspace, plan)?;
     let base = base(&workspace)?;
+    workspace.check_pulls()?;
     let (post, inbox) = channel();
-    let ledger = workspace.ledger()?;
     let fetcher = Fetcher::default();
     let _signals = wake::Signals::start(post.clone(), fetcher.control.clone())?;
+    let Some(ledger) = reach_ledger(&workspace, plan, &inbox, tell)? else { return Ok(()) };
     let keeper = Keeper::start(workspace.ledger()?, post.clone());
     let files = Files::new(post.clone());
     tell(Notice::Began { agents, base: base.clone() });

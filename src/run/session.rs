@@ -90,12 +90,7 @@ impl Shift {
         self.runner.release(&job);
 
         let finished = Finished { lease: lease.clone(), ending, in_place: self.runner.git.is_none() };
-        let recorded =
-            workspace.ledger().and_then(|mut ledger| Ok((finished.record(workspace, &mut ledger)?, ledger)));
-        let ((session, warning), mut ledger) = recorded.or_else(|error| {
-            finished.keep(workspace)?;
-            Err(error.context("its result is kept, and will be recorded once the ledger takes it"))
-        })?;
+        let ((session, warning), mut ledger) = finished.hand_in(workspace)?;
         drop(held);
         self.tell(Notice::Ended(session));
         warning.into_iter().for_each(|warning| self.tell(Notice::Warning(warning)));
@@ -242,7 +237,7 @@ impl Shift {
 
     fn land(&self, ledger: &mut Ledger, delivery: &Delivery) -> Result<()> {
         let settled = match self.workspace.config.run.deliver {
-            Deliver::Merge => self.workspace.land(ledger, delivery, false, &self.landing)?,
+            Deliver::Merge | Deliver::Pr => self.workspace.land(ledger, delivery, false, &self.landing)?,
             _ => self.workspace.push(ledger, delivery, &self.landing)?,
         };
         let is_news = |settled: &crate::ops::Settled| {

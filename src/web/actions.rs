@@ -91,7 +91,7 @@ fn settled(Settled { work, result, why }: &Settled, asked: Settlement) -> Done {
     let (words, go) = match result {
         Settlement::Merged => ("is merged", Some("/review")),
         Settlement::SentBack => ("is sent back", Some("/review")),
-        Settlement::Held => ("stays in review", None),
+        Settlement::Held | Settlement::Proposed => ("stays in review", None),
     };
     let ending = why.as_ref().map_or_else(|| ".".to_owned(), |why| format!(": {why}"));
     Done { message: format!("{} {words}{ending}", work.key()), wary: *result != asked || why.is_some(), go }

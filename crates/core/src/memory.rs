@@ -33,6 +33,12 @@ pub struct Memory {
     /// Why a reviewer, or a merge that failed, sent it back.
     #[serde(skip_serializing_if = "is_default")]
     pub sent_back: Option<String>,
+    /// The sessions that a lane has had since its work was first sent back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reworked: u32,
+    /// The pull request that it had when it was sent back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pull: Option<Pull>,
     /// The one checkout that has its branch.
     #[serde(skip_serializing_if = "is_default")]
     pub only_in: Option<String>,
@@ -267,6 +273,7 @@ impl Memory {
 
     /// Its sessions stay counted, so work cannot go round between agent and reviewer for ever.
     pub fn send_back(&mut self, why: &str) {
+        self.pull = self.delivery().and_then(|delivery| delivery.pull.clone()).or(self.pull.take());
         self.phase = Phase::Open;
         self.sent_back = Some(why.to_owned());
     }

@@ -31,7 +31,7 @@ use weir_core::{Outcome, Usage, Work};
 
 pub use error::Error;
 pub use examine::{Examination, Login, Manual};
-pub use git::{Delivered, Head, Repo, branch_name};
+pub use git::{Delivered, Head, Repo, branch_name, inert};
 use harness::{Permissions, Program};
 pub use isolation::{Isolation, Remote};
 pub use judge::{Judge, Judgement};

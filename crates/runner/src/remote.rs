@@ -113,7 +113,7 @@ impl Line<'_> {
     fn fetch(&self) -> Result<(), Error> {
         let name = &self.remote.name;
         // git would take an unknown name for a path.
-        if self.git.call(["config", "--get", &format!("remote.{name}.url")]).answer()?.is_none() {
+        if self.isolation.repo.remote_url(name)?.is_none() {
             return Err(Error::NoRemote { name: name.clone() });
         }
         let [base, branches] = [&self.isolation.base, "weir/*"]

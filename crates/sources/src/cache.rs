@@ -32,11 +32,13 @@ pub(crate) struct Stored(Vec<u8>);
 impl Slot {
     /// The slot for `key` in this workspace.
     pub fn new(cx: &Context, key: &impl Serialize) -> Self {
-        Self(cx.cache.as_ref().and_then(|cache| {
-            let root = std::path::absolute(&cx.root).ok()?;
-            let name = digest(&(root.as_os_str().as_bytes(), key)).to_hex();
-            Some(cache.join("sources").join(&name[..32]))
-        }))
+        let root = std::path::absolute(&cx.root);
+        root.map_or(Self(None), |root| Self::of_user(cx, &(root.as_os_str().as_bytes(), key)))
+    }
+
+    /// The slot for `key` in all workspaces.
+    pub fn of_user(cx: &Context, key: &impl Serialize) -> Self {
+        Self(cx.cache.as_ref().map(|cache| cache.join("sources").join(&digest(key).to_hex()[..32])))
     }
 
     /// What was stored under this very `version`, which names all that the value depends on.

@@ -29,10 +29,15 @@ pub(crate) struct Ran {
     pub failure: Option<Fault>,
 }
 
+impl From<Fault> for Ran {
+    fn from(fault: Fault) -> Self {
+        Self { stdout: Vec::new(), failure: Some(fault) }
+    }
+}
+
 /// Runs `argv` in `folder`. However it ends, nothing of its process group is left.
 pub(crate) fn run(argv: &[String], folder: &Path, timeout: SignedDuration) -> Ran {
-    try_run(argv, folder, Stdio::null(), timeout)
-        .unwrap_or_else(|fault| Ran { stdout: Vec::new(), failure: Some(fault) })
+    try_run(argv, folder, Stdio::null(), timeout).unwrap_or_else(Ran::from)
 }
 
 /// Runs `argv` in the workspace with `input` on its stdin, within the same limits as a feed.

@@ -1,4 +1,4 @@
-//! Trackers and feeds, read into facts; and closing a task in its tracker.
+//! Trackers and feeds, read into facts; closing a task in its tracker; and GitHub's pull requests.
 //!
 //! Nothing here knows about leases or scores, and reading never writes into the workspace.
 
@@ -8,6 +8,7 @@ mod error;
 mod feed;
 mod file;
 mod format;
+pub mod github;
 mod tracker;
 
 use std::path::{Path, PathBuf};

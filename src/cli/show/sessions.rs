@@ -122,6 +122,7 @@ pub fn delivered(page: &mut Page, entries: &[Reviewable], diff: &str) {
     review(page, entries);
     for entry in entries {
         page.heading(format_args!("{}, from session {} of {}", entry.branch, entry.session, entry.agent));
+        entry.pull.iter().for_each(|url| page.text(url));
         page.text(entry.note.as_deref().unwrap_or_default());
     }
     page.gap();
@@ -147,6 +148,7 @@ pub(super) fn settlement(result: Settlement) -> (Style, &'static str) {
     match result {
         Settlement::Merged => (GOOD, "merged"),
         Settlement::SentBack => (WARY, "sent back"),
+        Settlement::Proposed => (GOOD, "has a pull request"),
         Settlement::Held => (WARY, "stays in review"),
     }
 }

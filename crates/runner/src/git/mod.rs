@@ -20,7 +20,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 pub use merged::Delivered;
-pub use names::branch_name;
+pub use names::{branch_name, inert};
 pub(crate) use names::{commit_message, folder_name, full_ref, kept_name};
 pub use repo::{Head, Repo};
 

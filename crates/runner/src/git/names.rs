@@ -66,7 +66,7 @@ pub(crate) fn commit_message(lead: &str, work: &Work, session: Option<u64>) -> S
 }
 
 /// One line that refers to no issue: a forge closes those that a pushed message says it fixes.
-fn inert(text: &str, longest: usize) -> String {
+pub fn inert(text: &str, longest: usize) -> String {
     let mut line = String::new();
     for c in text.chars().take(longest) {
         if c.is_ascii_digit() {

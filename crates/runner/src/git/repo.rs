@@ -66,6 +66,11 @@ impl Repo {
         Ok(Some(roots.trim_end().to_owned()))
     }
 
+    /// As it is configured, so it may hold a password.
+    pub fn remote_url(&self, remote: &str) -> Result<Option<String>, Error> {
+        self.git().call(["config", "--get", &format!("remote.{remote}.url")]).answer()
+    }
+
     /// The commit of a local branch, if there is such a branch.
     pub fn tip(&self, branch: &str) -> Result<Option<String>, Error> {
         self.git().commit_of(&full_ref(branch))

@@ -1,11 +1,12 @@
-//! A command's output, kept in the cache and shared between processes.
+//! What a command or a server gave, kept in the cache and shared between processes.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::Context;
 use crate::cache::{Bytes, Slot};
+use crate::command::Ran;
 use crate::error::Fault;
-use crate::{Context, command};
 
 /// Long enough that a hanging feed does not cost its timeout on every call, short enough to notice a repair.
 const FAILURE_KEPT: SignedDuration = SignedDuration::from_secs(60);
@@ -28,18 +29,19 @@ pub(super) struct Good {
     pub since: Timestamp,
 }
 
-/// The latest run of `argv` and what it printed, after running it if that is due.
+/// The latest run under `key` and what it gave, after calling `produce` if that is due.
 pub(super) fn output(
     cx: &Context,
-    argv: &[String],
+    key: &impl Serialize,
     every: SignedDuration,
     timeout: SignedDuration,
+    produce: impl FnOnce() -> Ran,
 ) -> (Run, Vec<u8>) {
-    let slot = Slot::new(cx, &("output", argv));
+    let slot = Slot::new(cx, &("output", key));
     let load = || slot.load(&VERSION).value::<(Run, &[u8])>().map(|(run, stdout)| (run, stdout.to_vec()));
     let is_current = |(run, _): &(Run, Vec<u8>)| {
         let kept_for = if run.failure.is_some() { every.min(FAILURE_KEPT) } else { every };
-        let forgotten_at = forgotten(cx, argv).load(&VERSION).value::<Timestamp>();
+        let forgotten_at = forgotten(cx, key).load(&VERSION).value::<Timestamp>();
         (SignedDuration::ZERO..kept_for).contains(&Timestamp::now().duration_since(run.ended_at))
             && forgotten_at.is_none_or(|at| at < run.started_at)
     };
@@ -55,7 +57,7 @@ pub(super) fn output(
     };
 
     let started_at = Timestamp::now();
-    let command::Ran { stdout, failure } = command::run(argv, &cx.root, timeout);
+    let Ran { stdout, failure } = produce();
     let digest = blake3::hash(&stdout).into();
     let is_news = failure.is_none() && earlier.is_none_or(|good| good.digest != digest);
     let last_good = if is_news { Some(Good { digest, since: started_at }) } else { earlier };
@@ -65,10 +67,10 @@ pub(super) fn output(
 }
 
 /// Notes the time rather than deleting the output, which also disowns a run that is still under way.
-pub(super) fn forget(cx: &Context, argv: &[String]) {
-    forgotten(cx, argv).store(&VERSION, &Timestamp::now());
+pub(super) fn forget(cx: &Context, key: &impl Serialize) {
+    forgotten(cx, key).store(&VERSION, &Timestamp::now());
 }
 
-fn forgotten(cx: &Context, argv: &[String]) -> Slot {
-    Slot::new(cx, &("forgotten", argv))
+fn forgotten(cx: &Context, key: &impl Serialize) -> Slot {
+    Slot::new(cx, &("forgotten", key))
 }

@@ -14,9 +14,11 @@ use jiff::{SignedDuration, Timestamp};
 pub use history::{Cursor, History};
 pub use supply::validate_supply;
 
+use crate::command::Ran;
 use crate::error::{Fault, quote};
 use crate::file::{self, MIB};
 use crate::format::{decode, parse_number};
+use crate::github::Issues;
 use crate::{Context, Error, cache, command};
 
 /// The most that a file may hold if it is one document.
@@ -31,6 +33,8 @@ pub enum Feed {
         every: SignedDuration,
         timeout: SignedDuration,
     },
+    /// Only for a source. It is kept like a command's output.
+    GitHub(Box<Issues>),
 }
 
 /// What a feed holds at this moment.
@@ -50,6 +54,20 @@ pub(crate) trait Reader: Read + Seek {}
 impl<T: Read + Seek> Reader for T {}
 
 impl Content {
+    fn of((run, output): (kept::Run, Vec<u8>)) -> (Self, Option<Fault>) {
+        let content = Self {
+            size: output.len() as u64,
+            reader: Box::new(io::Cursor::new(output)),
+            version: run.last_good.map(|good| good.digest),
+            changed_at: match run.last_good {
+                Some(good) if run.failure.is_none() => good.since,
+                _ => run.started_at,
+            },
+            observed_at: run.started_at,
+        };
+        (content, run.failure)
+    }
+
     pub fn bytes(&mut self) -> Result<Vec<u8>, Fault> {
         file::read_all(&mut self.reader, self.size, DOCUMENT_LIMIT)
     }
@@ -69,11 +87,21 @@ impl Feed {
         read().map_err(|fault| fault.error_at(self.place(cx)))
     }
 
+    /// Whether a read may give what an earlier one found.
+    pub fn is_kept(&self) -> bool {
+        match self {
+            Self::Path(_) => false,
+            Self::Command { every, .. } => every.is_positive(),
+            Self::GitHub(issues) => issues.every.is_positive(),
+        }
+    }
+
     /// Drops a command's kept output, so that the next read runs it.
     pub fn forget(&self, cx: &Context) {
         match self {
             Self::Path(_) => {}
             Self::Command { argv, .. } => kept::forget(cx, argv),
+            Self::GitHub(issues) => kept::forget(cx, &issues.key()),
         }
     }
 
@@ -82,6 +110,7 @@ impl Feed {
         match self {
             Self::Path(path) => cx.show(path),
             Self::Command { argv, .. } => command::show(argv),
+            Self::GitHub(issues) => issues.repository.place(),
         }
     }
 
@@ -110,18 +139,14 @@ impl Feed {
                 Ok((content, None))
             }
             Self::Command { argv, every, timeout } => {
-                let (run, stdout) = kept::output(cx, argv, *every, *timeout);
-                let content = Content {
-                    size: stdout.len() as u64,
-                    reader: Box::new(io::Cursor::new(stdout)),
-                    version: run.last_good.map(|good| good.digest),
-                    changed_at: match run.last_good {
-                        Some(good) if run.failure.is_none() => good.since,
-                        _ => run.started_at,
-                    },
-                    observed_at: run.started_at,
-                };
-                Ok((content, run.failure))
+                let run = || command::run(argv, &cx.root, *timeout);
+                Ok(Content::of(kept::output(cx, argv, *every, *timeout, run)))
+            }
+            Self::GitHub(issues) => {
+                let listed = |stdout| Ran { stdout, failure: None };
+                let fetch = || Ok::<_, Fault>(serde_json::to_vec(&issues.fetch(cx)?)?);
+                let run = || fetch().map_or_else(Ran::from, listed);
+                Ok(Content::of(kept::output(cx, &issues.key(), issues.every, issues.repository.timeout, run)))
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Closes a task in its tracker, by editing its file or by running the source's command.
+//! Closes a task in its tracker, by editing its file, running the source's command or asking GitHub.
 
 use std::path::{Path, PathBuf};
 
@@ -24,6 +24,7 @@ pub struct Closing {
 pub enum Closed {
     /// This file now shows the task as closed. The path has the form of [`Source::own_file`].
     Edited(PathBuf),
+    /// A command has run, or a server was told.
     Commanded,
     /// The tracker is an export, and the source has no `close` command.
     NotWritable,
@@ -44,6 +45,11 @@ impl Source {
                 edit(cx, backlog::locate(cx, folder, task), |file| backlog::closed(file, &config, closing))
             }
             Layout::Records(_) => Ok(Closed::NotWritable),
+            Layout::GitHub(issues) => {
+                let closed = issues.close(cx, &task.id);
+                self.feed.forget(cx);
+                closed.map(|()| Closed::Commanded).map_err(|fault| fault.error_at(self.feed.place(cx)))
+            }
         }
     }
 

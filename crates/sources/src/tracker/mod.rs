@@ -8,6 +8,7 @@ mod discover;
 mod draft;
 mod entry;
 mod folder;
+mod github;
 mod json;
 mod markdown;
 mod records;
@@ -22,6 +23,7 @@ pub use close::{Closed, Closing};
 pub use discover::discover;
 
 use crate::error::Fault;
+use crate::github::Issues;
 use crate::{Context, Error, Feed};
 use records::Format;
 
@@ -40,6 +42,7 @@ weir_core::words! {
         Beads = "beads",
         Backlog = "backlog",
         Taskwarrior = "taskwarrior",
+        GitHub = "github",
         Json = "json",
     }
 }
@@ -56,18 +59,18 @@ impl Tracker {
                 every: SignedDuration::from_secs(30),
                 timeout: SignedDuration::from_secs(30),
             }),
-            Self::Json => None,
+            Self::GitHub | Self::Json => None,
         }
     }
 
     /// Whether each task is a file in a folder, so that a command cannot be its feed.
     pub fn reads_folder(self) -> bool {
-        self.format().is_none()
+        matches!(self, Self::Markdown | Self::Backlog)
     }
 
     fn format(self) -> Option<&'static Format> {
         match self {
-            Self::Markdown | Self::Backlog => None,
+            Self::Markdown | Self::Backlog | Self::GitHub => None,
             Self::Beads => Some(&beads::FORMAT),
             Self::Taskwarrior => Some(&taskwarrior::FORMAT),
             Self::Json => Some(&json::FORMAT),
@@ -80,6 +83,7 @@ enum Layout<'a> {
     Markdown(&'a Path),
     Backlog(&'a Path),
     Records(&'static Format),
+    GitHub(&'a Issues),
 }
 
 impl Source {
@@ -89,6 +93,7 @@ impl Source {
             Layout::Markdown(folder) => markdown::read(cx, folder),
             Layout::Backlog(folder) => backlog::read(cx, folder),
             Layout::Records(format) => format.read(cx, &self.feed),
+            Layout::GitHub(_) => github::read(cx, &self.feed),
         });
         listing.unwrap_or_else(|problem| Listing {
             tasks: Vec::new(),
@@ -103,6 +108,7 @@ impl Source {
             Layout::Markdown(folder) => markdown::text(&cx.root.join(folder).join(&task.place.file)),
             Layout::Backlog(folder) => backlog::text(&cx.root.join(backlog::locate(cx, folder, task))),
             Layout::Records(format) => format.text(cx, &self.feed, task),
+            Layout::GitHub(_) => github::text(cx, &self.feed, task),
         };
         text.map_err(|fault| fault.error_at(self.path_of(cx, task)))
     }
@@ -111,7 +117,7 @@ impl Source {
     pub fn own_file(&self, task: &Task) -> Option<PathBuf> {
         match &self.feed {
             Feed::Path(folder) if self.tracker.reads_folder() => Some(folder.join(&task.place.file)),
-            Feed::Path(_) | Feed::Command { .. } => None,
+            Feed::Path(_) | Feed::Command { .. } | Feed::GitHub(_) => None,
         }
     }
 
@@ -127,13 +133,17 @@ impl Source {
             (Ok(Layout::Markdown(folder)), _) => markdown::watched(&cx.root.join(folder)),
             (Ok(Layout::Backlog(folder)), _) => backlog::watched(cx, folder),
             (_, Feed::Path(file)) => vec![cx.root.join(file)],
-            (_, Feed::Command { .. }) => Vec::new(),
+            (_, Feed::Command { .. } | Feed::GitHub(_)) => Vec::new(),
         }
     }
 
     fn layout(&self, cx: &Context) -> Result<Layout<'_>, Problem> {
         match (self.tracker.format(), &self.feed) {
+            (_, Feed::GitHub(issues)) => Ok(Layout::GitHub(issues)),
             (Some(format), _) => Ok(Layout::Records(format)),
+            _ if self.tracker == Tracker::GitHub => {
+                Err(Fault::new("a github source is a repository: give it a `repo`").at(self.feed.place(cx)))
+            }
             (None, Feed::Path(folder)) if self.tracker == Tracker::Backlog => Ok(Layout::Backlog(folder)),
             (None, Feed::Path(folder)) => Ok(Layout::Markdown(folder)),
             (None, Feed::Command { .. }) => {
