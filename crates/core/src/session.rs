@@ -129,6 +129,8 @@ pub struct Branch {
 pub struct Pull {
     pub number: u64,
     pub url: String,
+    /// The reviews, comments and failures on it that an agent has been told of.
+    pub told: std::collections::BTreeSet<String>,
 }
 
 /// Work reserved for one agent, until it accepts or the offer lapses.
