@@ -165,6 +165,7 @@ impl Workspace {
         let question = Question { agent: Some(agent.to_owned()), only: prepared.only.clone() };
         let seen = &mut prepared.seen;
         let (mut claimed, recalled) = ledger.write(|tx| {
+            tx.expect_claim(agent);
             self.bring_up_to_date(tx, seen)?;
             tx.check_in(agent)?;
             let (snapshot, _) = self.survey(tx, seen, Some(agent), question.only.as_ref())?;
@@ -256,7 +257,8 @@ impl Workspace {
     pub fn heartbeat(&self, session: SessionId) -> Result<Renewal> {
         self.ledger_to_read()?.write(|tx| {
             let agent = tx.session(session)?.agent;
-            Ok(Renewal { expires_at: tx.renew(session, self.config.timeout(&agent))?.expires_at })
+            let lease = tx.renew(session, self.config.timeout(&agent), &self.config.policy)?;
+            Ok(Renewal { expires_at: lease.expires_at })
         })
     }
 

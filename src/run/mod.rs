@@ -1,5 +1,6 @@
 //! The loop: claims work for each agent that has a free slot, and sleeps until there is a reason to look again.
 
+mod back_off;
 mod fetch;
 mod keeper;
 mod notify;
@@ -18,6 +19,7 @@ use weir_core::{Action, Cause, Delivery, Problem, Scored, Session, SessionId};
 use weir_ledger::Ledger;
 use weir_runner::{Control, Judge};
 
+use self::back_off::BackOff;
 use self::fetch::Fetcher;
 use self::keeper::Keeper;
 use self::notify::Notifier;
@@ -30,6 +32,9 @@ use crate::workspace::Workspace;
 /// Events can be missed, and commands send none. It is also how often an idle agent checks in.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(15);
+/// How long `--until-idle` waits for a ledger that has gone away.
+const PATIENCE: Duration = Duration::from_secs(30);
 /// A held merge may have cost a whole `setup`, so it is not tried again at every pass.
 const BETWEEN_LANDINGS: Duration = Duration::from_secs(50);
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(600);
@@ -115,6 +120,33 @@ pub fn run(workspace: Workspace, plan: &Plan, tell: &mut dyn FnMut(Notice)) -> R
     running.until_done(&inbox)
 }
 
+/// A machine may come up before its database does. Gives `None` if a signal ends the wait.
+fn reach_ledger(
+    workspace: &Workspace,
+    plan: &Plan,
+    inbox: &Receiver<Message>,
+    tell: &mut dyn FnMut(Notice),
+) -> Result<Option<Ledger>> {
+    let (mut pauses, mut told) = (BackOff::up_to(LONGEST_BACK_OFF), false);
+    loop {
+        match workspace.ledger() {
+            Err(error) if is_outage(&error) && !plan.until_idle => {
+                if !std::mem::replace(&mut told, true) {
+                    tell(Notice::Warning(format!("{error:#}; trying again")));
+                }
+            }
+            reached => return reached.map(Some),
+        }
+        if inbox.recv_timeout(pauses.next()).is_ok() {
+            return Ok(None);
+        }
+    }
+}
+
+fn is_outage(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(weir_ledger::Error::is_outage)
+}
+
 struct Loop<'a> {
     workspace: Arc<Workspace>,
     plan: &'a Plan,
@@ -151,7 +183,7 @@ struct Told {
 
 impl Loop<'_> {
     fn until_done(&mut self, inbox: &Receiver<Message>) -> Result<()> {
-        let mut back_off = SHORTEST_SLEEP;
+        let (mut pauses, mut failing_since) = (BackOff::up_to(LONGEST_BACK_OFF), None);
         loop {
             let mut sleep = LONGEST_SLEEP;
             if self.plan.until_idle && self.threads.is_empty() {
@@ -162,12 +194,16 @@ impl Loop<'_> {
             if self.may_start() {
                 match self.pass() {
                     Ok(until_retry) => {
-                        (sleep, back_off, self.told.failure) = (until_retry, SHORTEST_SLEEP, None)
+                        pauses.reset();
+                        (sleep, failing_since, self.told.failure) = (until_retry, None, None);
                     }
-                    Err(error) if self.plan.until_idle && self.threads.is_empty() => return Err(error),
                     Err(error) => {
-                        back_off = (back_off * 2).min(LONGEST_SLEEP / 4);
-                        sleep = back_off;
+                        let may_pass = failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
+                            && is_outage(&error);
+                        if self.plan.until_idle && self.threads.is_empty() && !may_pass {
+                            return Err(error);
+                        }
+                        sleep = pauses.next();
                         let text = format!("{error:#}; trying again");
                         if self.told.failure.replace(text.clone()).as_ref() != Some(&text) {
                             (self.tell)(Notice::Warning(text));
@@ -175,7 +211,8 @@ impl Loop<'_> {
                     }
                 }
             }
-            if self.threads.is_empty() && (self.plan.until_idle || !self.may_start()) {
+            let is_idle = self.plan.until_idle && failing_since.is_none();
+            if self.threads.is_empty() && (is_idle || !self.may_start()) {
                 let warning = self.notifier.finish();
                 self.warn(warning);
                 return Ok(());
@@ -231,10 +268,8 @@ impl Loop<'_> {
         self.files.watch(&workspace);
         // After a sleep of the machine, our own claim must not take our own sessions for lost.
         self.keeper.renew(&mut self.ledger)?;
-        for (session, warning) in spool::drain(&workspace, &mut self.ledger)? {
-            (self.tell)(Notice::Ended(session));
-            self.warn(warning);
-        }
+        spool::drain(&workspace, &mut self.ledger, &self.threads)?.into_iter().for_each(&mut self.tell);
+        self.keeper.let_others_catch_up(&mut self.ledger)?;
         let warning = self.fetcher.fetch(&workspace, self.base.as_deref())?;
         self.warn(warning);
         self.sweep()?;
@@ -275,7 +310,7 @@ impl Loop<'_> {
                 *self.busy.entry(agent.to_owned()).or_default() += 1;
                 self.told.idle.remove(agent);
                 (self.tell)(Notice::Started { session: granted.session, agent: agent.to_owned(), chosen });
-                let held = self.keeper.hold(granted.session, self.workspace.config.run.lease, asked);
+                let held = self.keeper.hold(granted.session, &self.workspace, asked);
                 shift.run(granted, held);
                 Ok(None)
             }
@@ -326,7 +361,9 @@ impl Loop<'_> {
 
     fn sweep(&mut self) -> Result<()> {
         if self.swept.is_none_or(|swept| swept.elapsed() >= BETWEEN_SWEEPS) {
-            self.shift()?.runner.sweep();
+            let review = self.ledger.read(|tx| tx.deliveries())?;
+            let in_review: Vec<&str> = review.iter().map(|delivery| delivery.branch.name.as_str()).collect();
+            self.shift()?.runner.sweep(&in_review, &self.fetcher.control);
             self.swept = Some(Instant::now());
         }
         Ok(())

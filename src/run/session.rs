@@ -159,7 +159,7 @@ impl Shift {
         };
         let is_ours = || {
             let renew =
-                |mut ledger: Ledger| ledger.write(|tx| tx.renew(lease.session, workspace.config.run.lease));
+                |mut ledger: Ledger| ledger.write(|tx| tx.renew(lease.session, workspace.config.run.lease, &workspace.config.policy));
             workspace.ledger().is_ok_and(|ledger| renew(ledger).is_ok())
         };
         let last = Control::new();

@@ -14,6 +14,9 @@ use crate::{
     WorkId,
 };
 
+/// Of an id or a category. A database cannot index much more, and one such claim would fail for ever.
+pub const LONGEST_NAME: usize = 2000;
+
 pub type Memories = HashMap<WorkId, Memory>;
 
 /// What was read from outside the ledger.
@@ -135,6 +138,12 @@ impl Survey<'_> {
         }
         for offer in &fleet.offers {
             self.add_offer(&mut snapshot, offer, seen, memories);
+        }
+        let is_unwieldy =
+            |it: &&mut Candidate| it.key.as_str().len().max(it.work.category.len()) > LONGEST_NAME;
+        for candidate in snapshot.candidates.iter_mut().filter(is_unwieldy) {
+            let why = format!("an entry whose id or category is longer than {LONGEST_NAME} bytes");
+            candidate.hold.get_or_insert(Hold::NotWork(why));
         }
         snapshot.fleet = fleet;
         (snapshot, found)

@@ -11,6 +11,10 @@ use crate::{Error, Result, Tx};
 
 /// The quickest level already shrinks this JSON to about a sixth.
 const COMPRESSION: u8 = 1;
+/// Claims are most of a ledger's size. Sessions, events and each term's effect are kept for good.
+const KEPT: u64 = 10_000;
+/// A prime, since judges and imports take session numbers too.
+const PRUNE_EVERY: u64 = 251;
 const MAX_CLAIM_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,6 +39,11 @@ impl Claim {
 impl Tx<'_> {
     pub fn keep_claim(&mut self, session: SessionId, claim: &Claim, effects: &Effects) -> Result<()> {
         self.execute("INSERT INTO claims (session, claim) VALUES (?1, ?2)", &[&session, &claim.pack()?])?;
+        if session.0.is_multiple_of(PRUNE_EVERY) {
+            let sql = "DELETE FROM claims
+                       WHERE session <= (SELECT session FROM claims ORDER BY session DESC LIMIT 1 OFFSET ?1)";
+            self.execute(sql, &[&KEPT])?;
+        }
         let sql = "INSERT INTO effects (name, fired, decisive) VALUES (?1, 1, ?2)
                    ON CONFLICT (name) DO UPDATE SET fired = effects.fired + 1, decisive = effects.decisive + ?2";
         effects.iter().try_for_each(|(name, decisive)| self.execute(sql, &[name, &u64::from(*decisive)]))

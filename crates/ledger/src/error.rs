@@ -18,7 +18,7 @@ pub enum Error {
         crate::FORMAT
     )]
     Newer { place: String, found: i64 },
-    #[error("the ledger holds a record that cannot be read: {0}")]
+    #[error("a record cannot be read: {0}")]
     Damaged(String),
     #[error("there is no session {0}")]
     NoSuchSession(SessionId),
@@ -32,8 +32,23 @@ pub enum Error {
     NotEmpty,
     #[error("line {line} of the export: {cause}")]
     BadExport { line: usize, cause: String },
-    #[error("cannot write the export")]
+    #[error("cannot copy the export")]
     Io(#[from] std::io::Error),
+}
+
+impl Error {
+    /// The database cannot be reached now, and may be later.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Uncertain { .. })
+    }
+
+    /// Names the ledger that a damaged record is in.
+    pub(crate) fn at(self, place: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Damaged(_) => Self::Database { place: place.to_string(), cause: self.to_string() },
+            other => other,
+        }
+    }
 }
 
 impl From<serde_json::Error> for Error {

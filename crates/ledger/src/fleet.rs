@@ -21,11 +21,11 @@ impl Tx<'_> {
         seen: &Observations,
         agent: Option<&str>,
     ) -> Result<(Snapshot, Findings)> {
-        self.read_ahead(|tx| tx.fleet(survey, seen, agent));
-        let fleet = self.fleet(survey, seen, agent)?;
         let mut keys = seen.open_work(survey.policy);
-        keys.extend(fleet.offers.iter().map(|offer| offer.work.key()));
         keys.extend(survey.focus.cloned());
+        self.read_ahead(|tx| Ok((tx.fleet(survey, seen, agent)?, tx.remembers_few_of(keys.len())?)));
+        let fleet = self.fleet(survey, seen, agent)?;
+        keys.extend(fleet.offers.iter().map(|offer| offer.work.key()));
         let memories = self.memories(&keys)?;
         let (mut snapshot, findings) = survey.snapshot(seen, &memories, fleet);
         let categories: BTreeSet<&str> =

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use weir_core::time::{DAY, after};
-use weir_core::{Kind, Outcome, PastSession, Priority, Route, Session, SessionId, Track, Work};
+use weir_core::{Kind, LONGEST_NAME, Outcome, PastSession, Priority, Route, Session, SessionId, Track, Work};
 
 use crate::events::Event;
 use crate::sessions::Role;
@@ -19,6 +19,7 @@ impl Tx<'_> {
         latest: Timestamp,
     ) -> Result<()> {
         let first = self.next_session()?.0;
+        let clipped = |name: &str| name[..name.floor_char_boundary(LONGEST_NAME)].to_owned();
         let mut changed = 0;
         for past in sessions {
             let session = Session {
@@ -26,11 +27,11 @@ impl Tx<'_> {
                 agent: agent.to_owned(),
                 work: Work {
                     source: HISTORY.to_owned(),
-                    id: Some(past.id.clone()),
+                    id: Some(clipped(&past.id)),
                     kind: Kind::Task,
                     title: String::new(),
                     tier: 2,
-                    category: past.category.clone().unwrap_or_else(|| HISTORY.to_owned()),
+                    category: clipped(past.category.as_deref().unwrap_or(HISTORY)),
                     priority: Priority::Medium,
                 },
                 started_at: past.started_at,
@@ -80,8 +81,9 @@ impl Tx<'_> {
         self.execute(sql, &[&position, &route.generated_at, &route.target])
     }
 
-    /// The time and target of each recorded route.
-    pub fn routes(&mut self) -> Result<Vec<(Timestamp, Option<String>)>> {
-        self.all("SELECT at, target FROM routes ORDER BY position", &[], |row| Ok((row.get(0)?, row.get(1)?)))
+    /// The time and target of each route recorded at `since` or later.
+    pub fn routes(&mut self, since: Timestamp) -> Result<Vec<(Timestamp, Option<String>)>> {
+        let sql = "SELECT at, target FROM routes WHERE at >= ?1 ORDER BY position";
+        self.all(sql, &[&since], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 }

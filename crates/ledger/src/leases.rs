@@ -3,7 +3,9 @@
 use jiff::SignedDuration;
 use weir_core::report::Arms;
 use weir_core::time::after;
-use weir_core::{Blame, Candidate, Ending, Lease, Outcome, Phase, Revision, Session, SessionId, Usage};
+use weir_core::{
+    Blame, Candidate, Ending, Lease, Outcome, Phase, Policy, Revision, Session, SessionId, Usage,
+};
 
 use crate::driver::Json;
 use crate::events::Event;
@@ -67,6 +69,11 @@ impl Tx<'_> {
         Ok(leases)
     }
 
+    /// Says that a claim by `agent` follows, so that its first reads can share one round trip.
+    pub fn expect_claim(&mut self, agent: &str) {
+        self.read_ahead(|tx| Ok((tx.health(agent)?, tx.next_session()?)));
+    }
+
     /// Ends the sessions whose lease has run out as `lost`, and lets overdue offers lapse.
     pub fn expire(&mut self) -> Result<()> {
         self.read_ahead(|tx| Ok((tx.open_offers()?, tx.prompts()?)));
@@ -79,16 +86,14 @@ impl Tx<'_> {
     }
 
     /// Renews a lease for `length` from now. One that ran out is taken up again, if nothing has taken its place.
-    pub fn renew(&mut self, id: SessionId, length: SignedDuration) -> Result<Lease> {
+    pub fn renew(&mut self, id: SessionId, length: SignedDuration, policy: &Policy) -> Result<Lease> {
         let (session, mut lease) = self.held(id)?;
         let (now, work) = (self.now, &lease.work.key());
         if lease.deadline <= now {
             return Err(Error::Overdue(id));
         }
         if session.outcome == Some(Outcome::Lost) {
-            let clashes = |other: &Lease| other.touches.iter().any(|key| lease.touches.contains(key));
-            let offered = self.open_offers()?.iter().any(|offer| offer.work.key() == *work);
-            if offered || self.leases()?.iter().any(clashes) {
+            if self.is_displaced(&lease, policy)? {
                 return Err(Error::LeaseLost(id));
             }
             self.change_memory(work, weir_core::Memory::found_again)?;
@@ -99,6 +104,17 @@ impl Tx<'_> {
         self.execute(sql, &[&id, &Json(&lease)])?;
         self.check_in(&lease.agent)?;
         Ok(lease)
+    }
+
+    /// Whether other work has taken what a lost lease held: its work, its `touches:`, its slot or its review room.
+    fn is_displaced(&mut self, lease: &Lease, policy: &Policy) -> Result<bool> {
+        let running = self.leases()?;
+        let count = |counts: &dyn Fn(&Lease) -> bool| running.iter().filter(|other| counts(other)).count();
+        Ok(self.open_offers()?.iter().any(|offer| offer.work.key() == lease.work.key())
+            || count(&|other| other.touches.iter().any(|key| lease.touches.contains(key))) > 0
+            || count(&|other| other.agent == lease.agent) >= policy.agent(&lease.agent).slots
+            || (lease.for_review
+                && count(&|other| other.for_review) + self.deliveries()?.len() >= policy.max_unreviewed))
     }
 
     /// Ends a session, also a late one whose work nobody else has leased. Saying the same again is harmless.

@@ -90,8 +90,11 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub fn receipts(&mut self) -> Result<Vec<Receipt>> {
-        self.all("SELECT offer, state, settled_at FROM offers ORDER BY number", &[], |row| {
+    /// Of the offers that are open, or were settled at `since` or later.
+    pub fn receipts(&mut self, since: Timestamp) -> Result<Vec<Receipt>> {
+        let sql = "SELECT offer, state, settled_at FROM offers WHERE settled_at >= ?1
+                   UNION ALL SELECT offer, state, settled_at FROM offers WHERE state = 'open'";
+        self.all(sql, &[&since], |row| {
             let Offer { agent, made_at, .. } = row.json(0)?;
             Ok(Receipt { agent, made_at, state: row.get::<Word<_>>(1)?.0, settled_at: row.get(2)? })
         })

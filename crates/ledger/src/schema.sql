@@ -89,6 +89,7 @@ CREATE TABLE offers (
     body TEXT NOT NULL
 );
 CREATE INDEX open_offers ON offers (number) WHERE state = 'open';
+CREATE INDEX settled_offers ON offers (settled_at);
 
 -- Work that was dispatched as a prompt, until it is accepted.
 CREATE TABLE prompts (

@@ -30,9 +30,7 @@ impl Tx<'_> {
         let mut memories = Memories::default();
         let mut keys: Vec<&str> = keys.iter().map(WorkId::as_str).collect();
         // Early on, few of the open tasks have been handed out, and listing those beats asking for each.
-        let few = keys.len() as u64 / 4;
-        let all = "SELECT COUNT(*) FROM (SELECT 1 FROM work LIMIT ?1) AS first_rows";
-        if self.number(all, &[&few])? < few {
+        if self.remembers_few_of(keys.len())? {
             let wanted: std::collections::HashSet<&str> = keys.iter().copied().collect();
             self.each("SELECT work, memory FROM work", &[], |row| {
                 let work: WorkId = row.get(0)?;
@@ -49,6 +47,12 @@ impl Tx<'_> {
             Ok(())
         })?;
         Ok(memories)
+    }
+
+    pub(crate) fn remembers_few_of(&mut self, wanted: usize) -> Result<bool> {
+        let few = wanted as u64 / 4;
+        let sql = "SELECT COUNT(*) FROM (SELECT 1 FROM work LIMIT ?1) AS first_rows";
+        Ok(few > 0 && self.number(sql, &[&few])? < few)
     }
 
     pub(crate) fn remember(&mut self, work: &WorkId, memory: &Memory) -> Result<()> {

@@ -1,13 +1,17 @@
 //! The whole ledger as JSON Lines: a header, one line a row, and a last line that counts them.
 
-use std::io::{BufRead, Read, Write};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
 
+use serde::Deserialize;
 use serde_json::{Map, Value as Document, json};
+use weir_core::{Health, Lease, Memory, Meter, Offer};
 
 use crate::driver::Value;
-use crate::{Claim, Error, FORMAT, Result, SCHEMA, Tx};
+use crate::{Claim, Error, FORMAT, Ledger, Result, SCHEMA, Tx};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
+/// Rows in memory at a time.
+const PAGE: usize = 200;
 
 struct Table {
     name: &'static str,
@@ -35,33 +39,62 @@ impl Table {
     }
 }
 
+impl Ledger {
+    /// Fills an empty ledger, and gives the number of rows. An export that was cut short is refused.
+    pub fn import(&mut self, input: &mut dyn Read) -> Result<u64> {
+        // A slow pipe must not hold up other writers, or be taken for a frozen one.
+        let mut copy = tempfile::tempfile()?;
+        std::io::copy(input, &mut copy)?;
+        copy.rewind()?;
+        self.write(|tx| tx.import(&mut BufReader::new(copy)))
+    }
+}
+
 impl Tx<'_> {
     pub fn export(&mut self, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "{}", json!({ "weir_ledger": FORMAT }))?;
-        let mut rows = 0_u64;
+        let mut rows = 0;
         for table in tables() {
-            let sql = format!("SELECT {} FROM {} ORDER BY 1", table.column_list(), table.name);
-            self.each(&sql, &[], |row| {
-                let mut line = Map::from_iter([("table".to_owned(), table.name.into())]);
-                for (index, (column, _)) in table.columns.iter().enumerate() {
-                    let document = match row.value(index)? {
-                        Value::Null => continue,
-                        Value::Integer(number) => number.into(),
-                        Value::Real(number) => number.into(),
-                        Value::Text(text) => text.into(),
-                        Value::Blob(bytes) => serde_json::to_value(Claim::unpack(&bytes)?)?,
-                    };
-                    line.insert((*column).to_owned(), document);
-                }
-                rows += 1;
-                Ok(writeln!(out, "{}", Document::Object(line))?)
-            })?;
+            let mut after = None;
+            loop {
+                let page = self.page(&table, after)?;
+                page.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+                rows += page.len();
+                let Some(last) = page.get(PAGE - 1) else { break };
+                after = Some(last[table.columns[0].0].clone());
+            }
         }
         Ok(writeln!(out, "{}", json!({ "rows": rows }))?)
     }
 
-    /// Fills an empty ledger, and gives the number of rows. An export that was cut short is refused.
-    pub fn import(&mut self, input: &mut dyn BufRead) -> Result<u64> {
+    /// The rows that follow the key `after`.
+    fn page(&mut self, table: &Table, after: Option<Document>) -> Result<Vec<Document>> {
+        let (key, kind) = table.columns[0];
+        let after: Vec<Value<'_>> =
+            after.iter().map(|after| value(key, kind, Some(after))).collect::<Result<_>>()?;
+        let rest = if after.is_empty() { String::new() } else { format!("WHERE {key} > ?1") };
+        let sql =
+            format!("SELECT {} FROM {} {rest} ORDER BY 1 LIMIT {PAGE}", table.column_list(), table.name);
+        let mut page = Vec::new();
+        self.driver.query(&sql, &after, &mut |row| {
+            let mut line = Map::from_iter([("table".to_owned(), table.name.into())]);
+            for (index, (column, _)) in table.columns.iter().enumerate() {
+                let document = match row.value(index)? {
+                    Value::Null => continue,
+                    Value::Integer(number) => number.into(),
+                    Value::Real(number) => number.into(),
+                    Value::Text(text) => text.into(),
+                    Value::Blob(bytes) => serde_json::to_value(Claim::unpack(&bytes)?)?,
+                };
+                line.insert((*column).to_owned(), document);
+            }
+            page.push(line.into());
+            Ok(())
+        })?;
+        Ok(page)
+    }
+
+    fn import(&mut self, input: &mut dyn BufRead) -> Result<u64> {
         if self.position()? > 0 {
             return Err(Error::NotEmpty);
         }
@@ -108,22 +141,37 @@ impl Tx<'_> {
     }
 
     fn import_row(&mut self, table: &Table, record: &Map<String, Document>) -> Result<()> {
-        let value = |&(column, kind): &(&str, &str)| {
-            let value = match (record.get(column).filter(|document| !document.is_null()), kind) {
-                (None, _) => Some(Value::Null),
-                (Some(document), "INTEGER") => document.as_i64().map(Value::Integer),
-                (Some(document), "REAL") => document.as_f64().map(Value::Real),
-                (Some(document), "TEXT") => document.as_str().map(|text| Value::Text(text.into())),
-                (Some(document), _) => {
-                    Some(Value::Blob(serde_json::from_value::<Claim>(document.clone())?.pack()?.into()))
-                }
-            };
-            value.ok_or_else(|| Error::Damaged(format!("`{column}` is not {}", kind.to_lowercase())))
-        };
-        let values = table.columns.iter().map(value).collect::<Result<Vec<_>>>()?;
+        let values = table.columns.iter().map(|&(column, kind)| value(column, kind, record.get(column)));
+        let values = values.collect::<Result<Vec<_>>>()?;
         let places: Vec<String> = (1..=values.len()).map(|number| format!("?{number}")).collect();
         let sql =
             format!("INSERT INTO {} ({}) VALUES ({})", table.name, table.column_list(), places.join(", "));
         self.driver.change(&sql, &values).map(drop)
+    }
+}
+
+fn value<'a>(column: &str, kind: &str, document: Option<&'a Document>) -> Result<Value<'a>> {
+    let Some(document) = document.filter(|document| !document.is_null()) else { return Ok(Value::Null) };
+    let value = match kind {
+        "INTEGER" => document.as_i64().map(Value::Integer),
+        "REAL" => document.as_f64().map(Value::Real),
+        "TEXT" => document.as_str().map(|text| Value::Text(text.into())),
+        _ => Some(Value::Blob(Claim::deserialize(document)?.pack()?.into())),
+    };
+    if let Some(text) = document.as_str() {
+        check_record(column, text)?;
+    }
+    value.ok_or_else(|| Error::Damaged(format!("`{column}` is not {}", kind.to_lowercase())))
+}
+
+/// A record that decisions read must not get in unless it can be read.
+fn check_record(column: &str, text: &str) -> serde_json::Result<()> {
+    match column {
+        "lease" => serde_json::from_str::<Lease>(text).map(drop),
+        "memory" => serde_json::from_str::<Memory>(text).map(drop),
+        "health" => serde_json::from_str::<Health>(text).map(drop),
+        "meter" => serde_json::from_str::<Meter>(text).map(drop),
+        "offer" => serde_json::from_str::<Offer>(text).map(drop),
+        _ => Ok(()),
     }
 }

@@ -127,7 +127,7 @@ impl Driver for Sqlite {
 fn visit(rows: rusqlite::Result<rusqlite::Rows<'_>>, place: &str, each: EachRow<'_>) -> Result<()> {
     let mut rows = rows.map_err(fault(place))?;
     while let Some(row) = rows.next().map_err(fault(place))? {
-        each(row)?;
+        each(row).map_err(|error| error.at(place))?;
     }
     Ok(())
 }

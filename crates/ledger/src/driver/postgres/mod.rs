@@ -82,7 +82,11 @@ impl Postgres {
             self.pipeline.read_ahead(statement.clone());
             self.send(None)?;
         }
-        self.pipeline.answer(&statement).iter().try_for_each(|row| each(row))
+        self.pipeline
+            .answer(&statement)
+            .iter()
+            .try_for_each(|row| each(row))
+            .map_err(|error| error.at(&self.server))
     }
 }
 
