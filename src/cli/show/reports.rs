@@ -157,11 +157,14 @@ pub fn experiments(page: &mut Page, experiments: &[ExperimentSummary]) {
             .iter()
             .map(|arm| vec![cell(PLAIN, arm.arm), figure(PLAIN, arm.n), estimate(arm.interval)]);
         page.table_with(&["arm", "sessions", "mean grade"], arms);
+        if let Some(Estimate { mean, low, high }) = experiment.difference {
+            page.text(&format!("The treatment differs by {mean:+.2} ({low:+.2} to {high:+.2})."));
+        }
         page.gap();
     }
     page.styled(
         DIM,
-        "The intervals hold however often you look. A session that delivered nothing counts as 0.",
+        "The verdict holds however often you look. A session that delivered nothing counts as 0.",
     );
 }
 
