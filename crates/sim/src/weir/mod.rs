@@ -76,8 +76,8 @@ impl<B: Books> Weir<B> {
         }
     }
 
-    pub fn books(&self) -> &B {
-        &self.books
+    pub fn into_books(self) -> B {
+        self.books
     }
 
     fn survey(&mut self, now: Timestamp, view: &View) -> Snapshot {
