@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use weir_ledger::{Address, Ledger, Location};
 use weir_runner::{Isolation, Remote, Repo, Runner};
-use weir_sources::{Context, Source};
+use weir_sources::{Context, Memo, Source};
 
 use crate::config::{self, Config};
 use crate::failure::{no_such, usage};
@@ -42,6 +43,8 @@ pub struct Workspace {
     /// The time to decide and record by, instead of the ledger's clock.
     pub now: Option<Timestamp>,
     pub seed: u64,
+    /// See [`Workspace::resident`].
+    pub memo: Option<Arc<Memo>>,
 }
 
 impl Options {
@@ -87,7 +90,13 @@ impl Workspace {
             checkout,
             now: options.now,
             seed: options.seed,
+            memo: None,
         })
+    }
+
+    /// For a process that stays and answers: it keeps listings in memory while their files do not change.
+    pub fn resident(self) -> Self {
+        Self { memo: Some(Arc::default()), ..self }
     }
 
     /// This workspace under its config file as that is now, if it has changed.
@@ -130,11 +139,7 @@ impl Workspace {
 
     /// The ledger, which is created if there is none.
     pub fn ledger(&self) -> Result<Ledger> {
-        let ignore = self.state().join(".gitignore");
-        if !ignore.exists() {
-            let made = std::fs::create_dir_all(self.state()).and_then(|()| std::fs::write(&ignore, "/*\n"));
-            made.with_context(|| format!("cannot create {}", self.state().display()))?;
-        }
+        weir_runner::make_state(&self.state()).context("cannot create weir's folder")?;
         if let (Location::Postgres(_), Some(repo)) = (&self.location, &self.repo) {
             repo.first_commit(true)?;
         }

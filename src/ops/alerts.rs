@@ -1,18 +1,25 @@
 //! What a person should hear of because only they can help, each thing once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
-use weir_core::{Ask, Board, Snapshot, Verdict};
+use serde::{Deserialize, Serialize};
+use weir_core::{AgentState, Ask, Board, Delivery, Snapshot, Verdict};
 use weir_ledger::Ledger;
 
+use crate::config::Deliver;
 use crate::workspace::Workspace;
 
-/// The mark that lists what has been announced, each with the checkout that did.
+/// The mark that lists what has been announced.
 const ANNOUNCED: &str = "announced";
 const TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
+/// By then, the weir that meant to announce it has died.
+const UNTOLD_FOR: SignedDuration = SignedDuration::from_mins(10);
+/// By then, the checkout that announced it is gone, and will never say that it is over.
+const UNSEEN_FOR: SignedDuration = SignedDuration::from_hours(24);
+const BETWEEN_SIGHTINGS: SignedDuration = SignedDuration::from_hours(1);
+const LONGEST_MERGE: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Alert {
@@ -26,15 +33,56 @@ pub struct Alert {
     pub ask: Option<Ask>,
 }
 
+/// By the key of its alert.
+type Announced = BTreeMap<String, Announcement>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Announcement {
+    /// The checkout that made it, and when that last found it true.
+    by: String,
+    at: Timestamp,
+    /// The command has succeeded.
+    told: bool,
+}
+
 impl Alert {
-    fn key(&self) -> &str {
-        self.ask.as_ref().map_or(self.verdict.as_str(), |ask| &ask.blocker)
+    /// Work that is parked anew is news, however short its time in between was.
+    fn key(&self) -> String {
+        match &self.ask {
+            Some(Ask { blocker, since: Some(since), .. }) if self.kind == "parked" => {
+                format!("{blocker} {since}")
+            }
+            Some(ask) => ask.blocker.clone(),
+            None => self.verdict.to_string(),
+        }
     }
 }
 
 impl Workspace {
-    /// What is true now and has not been announced. From here on it counts as announced, for the whole fleet.
+    /// What is true now and has not been announced. From here on it is this checkout's to announce.
     pub fn new_alerts(&self, ledger: &mut Ledger, snapshot: &Snapshot) -> Result<Vec<Alert>> {
+        let (mut alerts, now) = (self.alerts(snapshot), snapshot.now);
+        let current: HashSet<String> = alerts.iter().map(Alert::key).collect();
+        self.change_announced(ledger, |announced| {
+            announced.retain(|key, one| {
+                let (is_ours, age) = (one.by == self.checkout, now - one.at);
+                if one.told && current.contains(key) {
+                    if age >= BETWEEN_SIGHTINGS {
+                        (one.by, one.at) = (self.checkout.clone(), now);
+                    }
+                    return true;
+                }
+                // Another checkout may see an ask that this one does not, so each forgets only its own.
+                (current.contains(key) || !is_ours) && age < if one.told { UNSEEN_FOR } else { UNTOLD_FOR }
+            });
+            alerts.retain(|alert| !announced.contains_key(&alert.key()));
+            let ours = Announcement { by: self.checkout.clone(), at: now, told: false };
+            announced.extend(alerts.iter().map(|alert| (alert.key(), ours.clone())));
+        })?;
+        Ok(alerts)
+    }
+
+    fn alerts(&self, snapshot: &Snapshot) -> Vec<Alert> {
         let board = Board::new(snapshot, &self.config.policy);
         let (verdict, workspace) = (board.verdict(), self.root().display().to_string());
         let alert = |kind, message, ask| Alert {
@@ -45,47 +93,52 @@ impl Workspace {
             verdict,
             ask,
         };
-        let is_drought = !matches!(verdict, Verdict::Flowing | Verdict::QueueEmpty);
+        // Neither a merge that is under way, nor a stop that the person has ordered, needs them.
+        let is_merging = |delivery: &Delivery| {
+            self.config.run.deliver == Deliver::Merge
+                && delivery.held.is_none()
+                && snapshot.now - delivery.since < LONGEST_MERGE
+        };
+        let is_told_to_stop =
+            |agent| matches!(board.status_of(agent).state, AgentState::Paused | AgentState::OffHours);
+        let review = &snapshot.fleet.review;
+        let is_drought = match verdict {
+            Verdict::Flowing | Verdict::QueueEmpty => false,
+            Verdict::CapacityBound if board.agents().into_iter().all(is_told_to_stop) => false,
+            Verdict::CapacityBound | Verdict::GenerationBound | Verdict::Unknown => {
+                !review.iter().any(is_merging)
+            }
+        };
         let drought = is_drought
             .then(|| alert("drought", format!("Supply is {verdict}: {}.", verdict.meaning()), None));
-        let asks = board.asks().into_iter().map(|ask| {
+        let asks =
+            board.asks().into_iter().filter(|ask| ask.blocker != "review" || !review.iter().all(is_merging));
+        let asks = asks.map(|ask| {
             let kind =
                 ["parked", "agent"].into_iter().find(|kind| ask.blocker.split(':').next() == Some(kind));
             alert(kind.unwrap_or("ask"), ask.action.clone(), Some(ask))
         });
-        let mut alerts: Vec<Alert> = drought.into_iter().chain(asks).collect();
-        self.change_announced(ledger, |announced| {
-            // Another checkout may see an ask that this one does not, so each forgets only its own.
-            let current: std::collections::HashSet<&str> = alerts.iter().map(Alert::key).collect();
-            announced.retain(|key, by| *by != self.checkout || current.contains(key.as_str()));
-            alerts.retain(|alert| !announced.contains_key(alert.key()));
-            announced.extend(alerts.iter().map(|alert| (alert.key().to_owned(), self.checkout.clone())));
-        })?;
-        Ok(alerts)
+        drought.into_iter().chain(asks).collect()
     }
 
     /// Runs `command` once for each. At the first failure, that alert and the rest count as new again.
     pub fn announce(&self, command: &[String], alerts: &[Alert]) -> Result<()> {
+        let mut ledger = self.ledger()?;
         for (index, alert) in alerts.iter().enumerate() {
             let input = serde_json::to_string(alert)? + "\n";
-            if let Err(error) = weir_sources::tell(&self.context, command, input.as_bytes(), TIMEOUT) {
-                let forget = |announced: &mut BTreeMap<_, _>| {
-                    alerts[index..].iter().for_each(|alert| drop(announced.remove(alert.key())))
-                };
-                self.change_announced(&mut self.ledger()?, forget)?;
-                return Err(error.into());
-            }
+            let told = weir_sources::tell(&self.context, command, input.as_bytes(), TIMEOUT);
+            self.change_announced(&mut ledger, |announced| match told {
+                Ok(()) => announced.get_mut(&alert.key()).into_iter().for_each(|one| one.told = true),
+                Err(_) => alerts[index..].iter().for_each(|alert| drop(announced.remove(&alert.key()))),
+            })?;
+            told?;
         }
         Ok(())
     }
 
-    fn change_announced(
-        &self,
-        ledger: &mut Ledger,
-        change: impl FnOnce(&mut BTreeMap<String, String>),
-    ) -> Result<()> {
+    fn change_announced(&self, ledger: &mut Ledger, change: impl FnOnce(&mut Announced)) -> Result<()> {
         Ok(ledger.write(|tx| {
-            let before: BTreeMap<String, String> = tx.mark(ANNOUNCED)?.unwrap_or_default();
+            let before: Announced = tx.mark(ANNOUNCED)?.unwrap_or_default();
             let mut announced = before.clone();
             change(&mut announced);
             if announced == before { Ok(()) } else { tx.set_mark(ANNOUNCED, &announced) }

@@ -41,6 +41,12 @@ impl Scene {
         fs::set_permissions(self.root.join(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
+    /// The same, with `folder` at the front of `PATH`.
+    pub fn with_programs_first(self, folder: &str) -> Self {
+        let path = format!("{}:{}", self.root.join(folder).display(), self.env["PATH"].display());
+        self.with_env("PATH", path)
+    }
+
     #[track_caller]
     pub fn outcomes(&self) -> Vec<String> {
         column(&self.json(&["log"])["sessions"], "outcome")
@@ -88,7 +94,8 @@ impl Scene {
     /// No worktree of weir's, and no lock of git's, is left.
     #[track_caller]
     pub fn assert_tidy(&self) {
-        let left = "git worktree list | grep .weir || true; ls -A .weir/worktrees; find .git -name '*.lock'";
+        let left =
+            "git worktree list | grep -F /.weir || true; ls -A .weir/worktrees; find .git -name '*.lock'";
         assert_eq!(self.sh(left), "");
     }
 }

@@ -217,7 +217,7 @@ impl<'a> Board<'a> {
         let rest = candidate
             .memory
             .as_ref()
-            .filter(|memory| memory.sent_back.is_none())
+            .filter(|memory| !memory.skips_rest())
             .and_then(|memory| memory.rest);
         let until = rest.map(|rest| after(rest.from, lane.rest.unwrap_or(rest.interval)));
         refuse(until.filter(|until| self.snapshot.now < *until).map(|until| Refusal::Resting { until }))

@@ -16,6 +16,7 @@ const SHORTEST_REST: SignedDuration = SignedDuration::from_hours(1);
 const LONGEST_REST: SignedDuration = SignedDuration::from_hours(24);
 const REST_AFTER_DELIVERY: f64 = 0.92;
 const REST_AFTER_NONE: f64 = 1.5;
+const REWORKS_WITHOUT_REST: u32 = 2;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -256,6 +257,12 @@ impl Memory {
         let seconds = self.rest.map_or(FIRST_REST, |rest| rest.interval).as_secs_f64() * factor;
         let interval = SignedDuration::from_secs(seconds.round() as i64).clamp(SHORTEST_REST, LONGEST_REST);
         self.rest = Some(Rest { from: lease.started_at, interval });
+        self.reworked += u32::from(self.sent_back.is_some());
+    }
+
+    /// A lane mends what was sent back without a rest. It is never parked, so that cannot go on for ever.
+    pub(crate) fn skips_rest(&self) -> bool {
+        self.sent_back.is_some() && self.reworked < REWORKS_WITHOUT_REST
     }
 
     pub fn accept(&mut self, kind: Kind, at: Timestamp, due: Option<Timestamp>, commit: Option<String>) {

@@ -25,12 +25,23 @@ pub enum Error {
     Copy { path: PathBuf, why: String },
     #[error("{0}")]
     Setup(String),
-    #[error("the agent's files could not be committed, and are kept in .weir/rescued: {0}")]
+    #[error("the agent's files could not be committed, and are kept in .weir/{}: {}", if .0.is_of_the_disk() { "worktrees" } else { "rescued" }, .0)]
     Unsaved(Box<Error>),
     #[error("{} is in use by another weir", path.display())]
     Busy { path: PathBuf },
     #[error("weir stopped it, or its lease ran out")]
     Stopped,
+}
+
+impl Error {
+    /// The disk is full or cannot be written, so the same step may well work later.
+    pub(crate) fn is_of_the_disk(&self) -> bool {
+        // git passes on only the system's wording.
+        let message = self.to_string().to_lowercase();
+        ["no space left", "out of diskspace", "quota exceeded", "read-only file system"]
+            .iter()
+            .any(|words| message.contains(words))
+    }
 }
 
 /// Gives an I/O error its place.

@@ -38,6 +38,7 @@ pub use judge::{Judge, Judgement};
 pub use land::{Landed, Landing};
 pub use process::{Control, GUARD_ARG, guard_main};
 pub use remote::{Fence, Pushed};
+pub use state::make_state;
 pub use transcript::{brief_path, transcript_path};
 
 /// How sessions run in one workspace. Any number of threads and processes may use the same one.

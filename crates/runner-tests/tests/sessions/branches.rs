@@ -152,12 +152,12 @@ fn many_sessions_and_sweeps_at_once_do_not_harm_each_other() {
             scope.spawn(move || {
                 let report = scene.run_job(&scene.job(&format!("t{}", n % 12)), "echo $WEIR_SESSION >> log");
                 assert_eq!(report.outcome, Done, "{report:?}");
-                scene.runner.sweep();
+                scene.runner.sweep(&[], &Control::new());
             });
         }
     });
     assert_eq!(scene.sh("git rev-list --count --branches ^main"), "16");
-    scene.runner.sweep();
+    scene.runner.sweep(&[], &Control::new());
     scene.assert_tidy();
 }
 
@@ -178,9 +178,9 @@ fn the_users_own_worktrees_are_left_alone() {
     scene.sh(r#"git worktree add -q "$OUT/review" weir/tasks/one
                 git worktree add -q --detach "$OUT/unmounted"; rm -r "$OUT/unmounted""#);
     let report = scene.run("echo b > b");
-    assert_eq!(report.outcome, Blocked);
+    assert_eq!(report.outcome, weir_core::Outcome::Blocked);
     assert_says(&report, "review");
-    scene.runner.sweep();
+    scene.runner.sweep(&[], &Control::new());
     assert_eq!(
         scene.sh(r#"ls .git/worktrees; git -C "$OUT/review" status --porcelain"#),
         "review\nunmounted"

@@ -8,7 +8,7 @@ fn judged(scene: &Scene, judge: &Judge, sweep: bool) -> Result<f64, String> {
     let (agent, job, control) = (agent("echo the-change > x"), scene.job("one"), Control::new());
     scene.runner.run(&agent, &job, &control);
     if sweep {
-        scene.runner.sweep();
+        scene.runner.sweep(&[], &Control::new());
     }
     let judgement = scene.runner.judge(judge, &agent, &job, "{\"session\":2}\n", None, &control);
     scene.runner.release(&job);

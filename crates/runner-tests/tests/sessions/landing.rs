@@ -233,7 +233,7 @@ fn killing_weir_during_the_check_ends_the_check_and_lands_nothing() {
     let check = scene.trace("pid");
     weir.kill().and_then(|()| weir.wait()).unwrap();
     eventually("the check's end", || !is_alive(&check));
-    scene.runner.sweep();
+    scene.runner.sweep(&[], &Control::new());
     assert!(!scene.root.join("x").exists());
     scene.assert_tidy();
 }

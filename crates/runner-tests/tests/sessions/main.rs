@@ -9,5 +9,6 @@ mod landing;
 mod merged;
 mod names;
 mod processes;
+mod remote;
 mod scene;
 mod verification;

@@ -37,4 +37,15 @@ proptest! {
             prop_assert!(Command::new("git").args(["check-ref-format", &name]).status()?.success(), "{}", name);
         }
     }
+
+    #[test]
+    fn git_takes_the_branch_of_any_source_and_id(
+        pairs in prop::collection::vec([r"([a.@{}/\\~^:?*\[ \x00-\x1f\x7fé-]|\.lock|HEAD){0,5}"; 2], 12),
+    ) {
+        for [source, id] in pairs {
+            let name = branch_name(&Work { source, ..job(1, &id).work });
+            let checked = Command::new("git").args(["check-ref-format", "--branch", &name]).output()?;
+            prop_assert_eq!(String::from_utf8_lossy(&checked.stdout), format!("{name}\n"));
+        }
+    }
 }

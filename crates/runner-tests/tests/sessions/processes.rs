@@ -99,10 +99,10 @@ fn a_sweep_leaves_a_live_session_alone_and_saves_a_dead_one() {
     let scene = Scene::new();
     let mut weir = scene.weir(&["run", HANGS]).spawn().unwrap();
     scene.trace("pid");
-    scene.runner.sweep();
+    scene.runner.sweep(&[], &Control::new());
     assert_eq!(scene.sh("cat .weir/worktrees/*/half"), "half");
     weir.kill().and_then(|()| weir.wait()).unwrap();
-    scene.runner.sweep();
+    scene.runner.sweep(&[], &Control::new());
     assert_eq!(scene.on_branch("half"), "half");
     scene.assert_tidy();
 }
@@ -178,7 +178,7 @@ fn a_sweep_deletes_the_oldest_transcripts_beyond_the_total() {
         sparse.set_len(400 << 20).unwrap();
         sparse.set_modified(SystemTime::now() - Duration::from_secs(60 * age as u64)).unwrap();
     }
-    scene.runner.sweep();
+    scene.runner.sweep(&[], &Control::new());
     assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
 }
 

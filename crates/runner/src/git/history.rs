@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Git, fields, path};
+use super::{Git, SUBMODULES, fields, path};
 use crate::{Change, Error};
 
 /// What merging two commits would give.
@@ -43,7 +43,9 @@ impl Git {
         if from == to {
             return Ok(BTreeMap::new());
         }
-        let output = self.call(["diff-tree", "-r", "-z", "--name-status", "--no-renames", from, to]).run()?;
+        let output = self
+            .call(["diff-tree", "-r", "-z", "--name-status", "--no-renames", SUBMODULES, from, to])
+            .run()?;
         let mut fields = fields(&output);
         Ok(std::iter::from_fn(|| Some((fields.next()?[0], fields.next()?)))
             .map(|(how, name)| (path(name), how))
@@ -53,7 +55,7 @@ impl Git {
     /// The size of what `tip` holds beyond `base_tip`, if anything.
     pub(crate) fn change(&self, base_tip: &str, tip: &str) -> Result<Option<Change>, Error> {
         let (tip, base_tip) = (tip.to_owned(), base_tip.to_owned());
-        let counts = self.call(["diff-tree", "-r", "--numstat", "-M", &base_tip, &tip]).text()?;
+        let counts = self.call(["diff-tree", "-r", "--numstat", "-M", SUBMODULES, &base_tip, &tip]).text()?;
         let mut change = Change { tip, base_tip, files: 0, insertions: 0, deletions: 0 };
         for line in counts.lines() {
             // A binary file has dashes for numbers.
@@ -91,7 +93,12 @@ impl Git {
         let fields: Vec<&[u8]> = output.split(|&byte| byte == 0).collect();
         let results = fields.split(|field| field.is_empty()).filter_map(|result| {
             let (tree, conflicts) = result.get(1..)?.split_first()?;
-            Some(Merge { tree: super::text(tree), conflicts: conflicts.iter().copied().map(path).collect() })
+            let mut conflicts: Vec<PathBuf> = conflicts.iter().copied().map(path).collect();
+            // Some conflicts, such as over where a renamed folder went, name no file.
+            if conflicts.is_empty() && result[0] != b"1" {
+                conflicts.push("a renamed folder".into());
+            }
+            Some(Merge { tree: super::text(tree), conflicts })
         });
         Ok(results.collect())
     }

@@ -78,7 +78,8 @@ impl Repo {
         if since.is_empty() {
             return Ok(false);
         }
-        if was_squashed_by_git(&since, tip) || was_rebased(&since, &log(&git, from, tip)?) {
+        let work = log(&git, from, tip)?;
+        if was_squashed_by_git(&since, tip) || was_rebased(&since, &work) {
             return Ok(true);
         }
         // A reviewer may have added commits to the branch, or amended its last one.
@@ -86,6 +87,9 @@ impl Repo {
             Some(head) => Some((git.fork_point(base, head)?, head)),
             None => None,
         };
+        if reviewed.as_ref().is_some_and(|(fork, head)| fork == head) && was_amended(&since, &work) {
+            return Ok(true);
+        }
         for (from, tip) in [(from.to_owned(), tip)].into_iter().chain(reviewed) {
             if self.held_content(&since, &from, tip)? {
                 return Ok(true);
@@ -175,6 +179,15 @@ fn was_rebased(base: &[Commit], work: &[Commit]) -> bool {
     // A rebase drops merges, and a last commit that is a merge may hold a whole session's work.
     work.last().filter(is_unique).is_some_and(has_twin)
         && work.iter().filter(|commit| !commit.is_merge).all(has_twin)
+}
+
+/// An amended commit keeps its author and time. This tells it from a branch that was just reset to the base.
+fn was_amended(base: &[Commit], work: &[Commit]) -> bool {
+    let is_twin = |one: &Commit, other: &Commit| {
+        one.authorship.lines().next() == other.authorship.lines().next()
+            && one.files.iter().any(|file| other.files.contains(file))
+    };
+    work.iter().any(|commit| base.iter().any(|other| is_twin(commit, other)))
 }
 
 fn store(file: &Path, answers: &Answers) -> io::Result<()> {

@@ -38,6 +38,7 @@ const VARIABLES: &[(&str, &str)] = &[
     ("SSH_ASKPASS", "false"),
     ("SSH_ASKPASS_REQUIRE", "force"),
     ("GCM_INTERACTIVE", "never"),
+    ("LANGUAGE", "en"),
     ("GIT_OPTIONAL_LOCKS", "0"),
     ("GIT_LITERAL_PATHSPECS", "1"),
 ];
@@ -54,10 +55,18 @@ const SETTINGS: &[&str] = &[
     "rerere.enabled=false",
     "log.showSignature=false",
     "credential.interactive=false",
+    "core.ignoreStat=false",
+    "i18n.commitEncoding=UTF-8",
+    // By default git leaves these to the system, and a power cut could undo a commit that the ledger has on record.
+    "core.fsync=objects,reference",
+    "core.fsyncMethod=batch",
     // Another session, or the user's own git, may have a ref locked for a moment.
     "core.filesRefLockTimeout=5000",
     "core.packedRefsTimeout=5000",
 ];
+
+/// `.gitmodules` and the user's config can hide a submodule's changes, even from plumbing.
+const SUBMODULES: &str = "--ignore-submodules=none";
 
 /// The prefixes of git's own variables that say nothing about which repository is meant.
 const INHERITED: &[&str] = &[

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};
 
-use super::{Git, fields, full_ref, path};
+use super::{Git, SUBMODULES, fields, full_ref, path};
 use crate::Error;
 
 /// More than anyone reviews, and as much as a judge's context can spare.
@@ -101,7 +101,15 @@ impl Repo {
 
     pub(crate) fn patch(&self, range: &str) -> Result<String, Error> {
         let git = self.git();
-        let call = git.call(["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--stat", "--patch"]);
+        let call = git.call([
+            "diff",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-color",
+            SUBMODULES,
+            "--stat",
+            "--patch",
+        ]);
         call.args(["--end-of-options", range, "--"]).text_up_to(DIFF_LIMIT)
     }
 

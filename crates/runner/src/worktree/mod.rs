@@ -116,10 +116,16 @@ impl<'a> Worktree<'a> {
     /// Commits what an agent left, and removes the worktree and a branch that holds nothing.
     pub(crate) fn clear(&self) -> Result<(), Error> {
         if !self.record.exists() && !self.root.exists() {
-            return Ok(());
+            return remove_file(&self.draft()).at(&self.record);
         }
         let record = self.read_record();
-        let saved = record.as_ref().is_some_and(|record| self.save(record, false).is_ok());
+        if let Some(branch) = record.as_ref().and_then(|record| record.branch.as_ref()) {
+            self.unlock(branch)?;
+        }
+        let saved = match record.as_ref().map(|record| self.save(record, false)) {
+            Some(Err(error)) if error.is_of_the_disk() => return Err(error),
+            saved => matches!(saved, Some(Ok(_))),
+        };
         if self.root.exists() {
             if saved { remove_all(&self.root).at(&self.root)? } else { self.rescue()? }
         }
@@ -130,7 +136,19 @@ impl<'a> Worktree<'a> {
         if let Some(branch) = record.and_then(|record| record.branch) {
             self.drop_if_empty(&branch)?;
         }
-        remove_file(&self.record).at(&self.record)
+        remove_file(&self.draft()).and_then(|()| remove_file(&self.record)).at(&self.record)
+    }
+
+    /// Removes the lock of a git that was killed while it moved `branch`. The place's own lock proves that it has ended.
+    fn unlock(&self, branch: &str) -> Result<(), Error> {
+        let _ = fs::remove_file(
+            self.isolation.repo.common_dir()?.join(format!("{}.lock", git::full_ref(branch))),
+        );
+        Ok(())
+    }
+
+    fn draft(&self) -> PathBuf {
+        self.record.with_extension("new")
     }
 
     pub(crate) fn read_record(&self) -> Option<Record> {
@@ -138,7 +156,7 @@ impl<'a> Worktree<'a> {
     }
 
     pub(crate) fn write_record(&self, record: &Record) -> Result<(), Error> {
-        let draft = self.record.with_extension("new");
+        let draft = self.draft();
         let json = serde_json::to_vec(record).map_err(io::Error::from);
         json.and_then(|json| fs::write(&draft, json))
             .and_then(|()| fs::rename(&draft, &self.record))

@@ -29,7 +29,7 @@ impl Worktree<'_> {
         let (index, scratch) = (self.git_dir()?.join("index"), self.git_dir()?.join("weir-index"));
         remove_file(&scratch).and_then(|()| fs::hard_link(&index, &scratch)).at(&index)?;
         let git = self.git()?.with_env("GIT_INDEX_FILE", scratch);
-        git.call(["add", "--all"]).run()?;
+        git.call(["add", "--all", "--sparse"]).run()?;
         git.call(["write-tree"]).text()
     }
 
@@ -44,8 +44,8 @@ impl Worktree<'_> {
         };
         let (git, git_dir, branch_ref) = (self.git()?, self.git_dir()?, full_ref(branch));
         // Whatever made these has ended, as the worktree's lock proves.
-        let branch_lock = self.isolation.repo.common_dir()?.join(format!("{branch_ref}.lock"));
-        for stale in [git_dir.join("index.lock"), git_dir.join("HEAD.lock"), branch_lock] {
+        self.unlock(branch)?;
+        for stale in [git_dir.join("index.lock"), git_dir.join("HEAD.lock")] {
             let _ = fs::remove_file(stale);
         }
         self.save_submodules(&self.root, self.isolation.repo.root(), branch, &unsaved.message)?;
@@ -93,7 +93,7 @@ impl Worktree<'_> {
                 fs::remove_file(&nested).or_else(|_| remove_all(&nested)).at(&nested)?;
             }
         }
-        git.call(["add", "--all"]).run()?;
+        git.call(["add", "--all", "--sparse"]).run()?;
         let everything = git.call(["write-tree"]).text()?;
         if set_up.is_empty() && unsaved.copied.is_empty() {
             return Ok(everything);

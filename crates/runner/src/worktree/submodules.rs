@@ -44,7 +44,7 @@ impl Worktree<'_> {
             self.save_submodules(&ours, &theirs, branch, message)?;
             let git = self.git_at(&ours);
             if !git.uncommitted("all")?.is_empty() {
-                git.call(["add", "--all"]).run()?;
+                git.call(["add", "--all", "--sparse"]).run()?;
                 let commit = git.commit(&git.call(["write-tree"]).text()?, &["HEAD"], message)?;
                 git.call(["update-ref", "--no-deref", "HEAD", &commit]).run()?;
             }
