@@ -17,7 +17,7 @@ use crate::workspace::Workspace;
 
 /// Serves until the client closes stdin.
 pub fn serve(workspace: Workspace) -> Result<()> {
-    let server = Server { workspace: Mutex::new(Arc::new(workspace)).into() };
+    let server = Server { workspace: Mutex::new(Arc::new(workspace.resident())).into() };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         server.serve(rmcp::transport::stdio()).await?.waiting().await?;
         Ok(())

@@ -20,7 +20,7 @@ const AGENTS: [(&str, f64); 4] = [("builder", 62.0), ("fixer", 85.0), ("writer",
 const THINNING: f64 = 3.2;
 const SCOUT_SILENT_FOR: SignedDuration = minutes(570);
 /// Each window of the pool `plan`: its length, the minutes until it resets, and what a session takes of it.
-const WINDOWS: [(u32, i64, f64); 2] = [(300, 40, 0.085), (10_080, 3_000, 0.0062)];
+const WINDOWS: [(u32, i64, f64); 2] = [(300, 130, 0.032), (10_080, 3_000, 0.0062)];
 
 const PARTS: [&str; 13] = [
     "the link finder",
@@ -130,7 +130,7 @@ impl<'a> History<'a> {
             "code" => 0.86,
             "tests" => 0.9 - 0.4 * age,
             "docs" => 0.76,
-            "news" => 0.2 + 0.5 * age,
+            "news" => 0.1 + 0.62 * age,
             _ => 0.66,
         };
         let grade = (usual + 0.3 * (self.draw() - 0.5)).clamp(0.05, 1.0);
@@ -179,8 +179,10 @@ impl<'a> History<'a> {
             Ending { grade, note, usage, ..Ending::new(at, outcome) },
             false,
         )?;
-        if let (Outcome::Done, Kind::Task, Some(id)) = (outcome, lease.work.kind, key.id()) {
-            self.open.retain(|file| *file != format!("tasks/{id}.md"));
+        // Each step reads every task file, so those that have had their session go.
+        let file = format!("tasks/{}.md", key.id().unwrap_or_default());
+        if outcome != Outcome::Progress && self.open.extract_if(.., |open| *open == file).count() > 0 {
+            std::fs::remove_file(self.scratch.root().join(file))?;
         }
         let (state, number) = (self.weir.state(), session.0);
         let files = [(brief_path(&state, number), brief), (transcript_path(&state, number), &transcript)];

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::thread::{Scope, ScopedJoinHandle};
 
 use anyhow::Result;
-use weir_core::Observations;
+use weir_core::{Listing, Observations};
 use weir_ledger::Ledger;
-use weir_sources::Feed;
+use weir_sources::{Feed, Source};
 
 use crate::workspace::Workspace;
 
@@ -16,11 +16,10 @@ impl Workspace {
         let (config, context, sources) = (&self.config, &self.context, self.sources());
         let cursors = self.history_cursors(ledger)?;
         std::thread::scope(|scope| {
-            let listings = sources
-                .iter()
-                .map(|source| (&source.name, start(scope, &source.feed, || source.read(context))));
+            let listings =
+                sources.iter().map(|source| (&source.name, start(scope, &source.feed, || self.list(source))));
             let listings: Vec<_> = listings.collect();
-            let supplies = start_each(scope, &config.supplies, |_, feed| feed.supply(context));
+            let supplies = start_each(scope, &config.supplies, |_, feed| feed.supply_and_problems(context));
             let gates = start_each(scope, &config.gates, |_, feed| {
                 feed.number(context).map_err(|error| error.to_string())
             });
@@ -31,15 +30,22 @@ impl Workspace {
                 start_each(scope, &config.history, |agent, feed| feed.history(context, cursors.get(agent)));
             let mut seen = Observations {
                 listings: finish(listings),
-                supplies: finish(supplies),
                 gates: finish(gates),
                 usage: finish(usage),
                 in_base: self.has_own_base().then(BTreeMap::new),
                 ..Observations::default()
             };
+            for (lane, (supply, problems)) in finish(supplies) {
+                seen.supplies.insert(lane, supply);
+                seen.problems.extend(problems);
+            }
             self.import_history(ledger, finish(history), &cursors, &mut seen)?;
             Ok(seen)
         })
+    }
+
+    fn list(&self, source: &Source) -> Listing {
+        self.memo.as_ref().map_or_else(|| source.read(&self.context), |memo| memo.read(source, &self.context))
     }
 }
 

@@ -1,11 +1,9 @@
 //! Feeds the ledger's sessions to the core's statistics.
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
 use weir_core::report::{
     AgentsReport, CategoryQuality, ExperimentSummary, ExperimentTally, QualityTally, RoutingReport,
     RoutingTally, Sample, YieldTally,
@@ -16,8 +14,6 @@ use weir_ledger::Ledger;
 use super::View;
 use crate::failure::usage;
 use crate::workspace::Workspace;
-
-const MAX_DECISIONS_BYTES: u64 = 1 << 30;
 
 /// With no bound, all of time.
 #[derive(Debug, Clone, Copy, Default)]
@@ -90,13 +86,15 @@ impl Workspace {
                 "the history of {agent} cannot be read, and its sessions must not count as none: {why}"
             );
         }
-        let (recorded, mut receipts) = ledger.read(|tx| anyhow::Ok((tx.routes()?, tx.receipts()?)))?;
+        let earliest = period.since.unwrap_or(Timestamp::MIN);
+        let (recorded, mut receipts) =
+            ledger.read(|tx| anyhow::Ok((tx.routes(earliest)?, tx.receipts(earliest)?)))?;
         if snapshot.fleet.offers.len()
             < receipts.iter().filter(|receipt| receipt.settled_at.is_none()).count()
         {
-            receipts = ledger.rehearse(|tx| tx.expire().and_then(|()| tx.receipts()))?;
+            receipts = ledger.rehearse(|tx| tx.expire().and_then(|()| tx.receipts(earliest)))?;
         }
-        let routes = file.map_or(Ok(recorded), read_decisions)?;
+        let routes = file.map_or(Ok(recorded), |file| read_decisions(&self.context, file))?;
         let offered = receipts.iter().filter(|_| file.is_none()).map(|receipt| receipt.made_at);
         let until = period.until.unwrap_or(snapshot.now);
         let first = routes.iter().map(|(at, _)| *at).chain(offered).min();
@@ -111,32 +109,7 @@ impl Workspace {
     }
 }
 
-/// JSON Lines, as `route --json` prints them.
-fn read_decisions(path: &Path) -> Result<Vec<(Timestamp, Option<String>)>> {
-    #[derive(Deserialize)]
-    struct Line {
-        generated_at: String,
-        #[serde(deserialize_with = "Option::deserialize")]
-        target: Option<String>,
-    }
+fn read_decisions(context: &weir_sources::Context, path: &Path) -> Result<Vec<(Timestamp, Option<String>)>> {
     let file = std::fs::File::open(path).map_err(|error| usage(format!("{}: {error}", path.display())))?;
-    anyhow::ensure!(file.metadata()?.len() <= MAX_DECISIONS_BYTES, "{}: it is over 1 GiB", path.display());
-    let mut decisions = Vec::new();
-    for (index, text) in BufReader::new(file.take(MAX_DECISIONS_BYTES)).lines().enumerate() {
-        let read = |text: std::io::Result<String>| {
-            let text = text?;
-            let text = text.trim_start_matches('\u{feff}').trim();
-            let Some(Line { generated_at, target }) =
-                (!text.is_empty()).then(|| serde_json::from_str(text)).transpose()?
-            else {
-                return anyhow::Ok(None);
-            };
-            Ok(Some((
-                generated_at.parse().context("`generated_at` needs a date, a time and an offset")?,
-                target,
-            )))
-        };
-        decisions.extend(read(text).with_context(|| format!("{}:{}", path.display(), index + 1))?);
-    }
-    Ok(decisions)
+    Ok(weir_sources::read_decisions(context, file, path)?)
 }

@@ -29,6 +29,7 @@ use crate::workspace::Workspace;
 
 /// Requests past this many wait their turn.
 const THREADS: usize = 16;
+const LAST_ANSWER: std::time::Duration = std::time::Duration::from_millis(100);
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -111,7 +112,7 @@ impl Server {
     ) -> Result<()> {
         let dashboard = Arc::new(Dashboard {
             templates: render::environment(workspace.context.zone.clone()),
-            workspace: Mutex::new(Arc::new(workspace)),
+            workspace: Mutex::new(Arc::new(workspace.resident())),
             tallies: Mutex::default(),
             guard: self.guard,
             stand_in,
@@ -144,6 +145,8 @@ async fn answer(
         () = signalled() => {}
     }
     let quiet = tokio::task::spawn_blocking(move || std::mem::forget(dashboard.acting.write()));
+    // The last action's answer is still on its way.
+    let quiet = async { (quiet.await, tokio::time::sleep(LAST_ANSWER).await) };
     tokio::select! { _ = quiet => {}, () = signalled() => {} }
     Ok(())
 }

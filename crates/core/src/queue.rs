@@ -13,7 +13,7 @@ use crate::{Board, Candidate, Reason, Scored};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Admitted,
-    /// For this reason, or for any.
+    /// For this reason, or for any but that it is running.
     Held(Option<Reason>),
 }
 
@@ -22,6 +22,8 @@ pub enum Part {
 pub struct Queue {
     pub admitted: usize,
     pub held: BTreeMap<Reason, usize>,
+    /// All of that which is not running.
+    pub stuck: usize,
     /// How long the listed part is.
     pub total: usize,
     pub entries: Vec<Queued>,
@@ -53,6 +55,7 @@ impl<'a> Board<'a> {
         let mut refused: Vec<_> = ranking.refused.iter().filter(|(candidate, _)| found(candidate)).collect();
         let mut held = BTreeMap::new();
         refused.iter().for_each(|(_, refusal)| *held.entry(refusal.reason()).or_default() += 1);
+        let stuck = refused.len() - held.get(&Reason::Leased).unwrap_or(&0);
 
         let (total, entries) = match part {
             Part::Admitted => {
@@ -67,7 +70,9 @@ impl<'a> Board<'a> {
                 (admitted.len(), entries.collect())
             }
             Part::Held(reason) => {
-                refused.retain(|(_, refusal)| reason.is_none_or(|reason| reason == refusal.reason()));
+                refused.retain(|(_, refusal)| {
+                    reason.map_or(refusal.reason() != Reason::Leased, |reason| reason == refusal.reason())
+                });
                 refused.sort_unstable_by_key(|(candidate, _)| (class(candidate), &candidate.key));
                 let listed = refused.iter().take(stretch.end).skip(stretch.start);
                 let entries = listed.map(|(candidate, refusal)| Queued {
@@ -80,7 +85,7 @@ impl<'a> Board<'a> {
                 (refused.len(), entries.collect())
             }
         };
-        Queue { admitted: admitted.len(), held, total, entries }
+        Queue { admitted: admitted.len(), held, stuck, total, entries }
     }
 }
 

@@ -17,9 +17,10 @@ use jiff::tz::TimeZone;
 
 pub use command::tell;
 pub use error::Error;
-pub use feed::{Cursor, Feed, History, validate_supply};
+pub use feed::{Cursor, Feed, History, read_decisions, validate_supply};
+pub use file::link_targets;
 pub use format::time::parse_duration;
-pub use tracker::{Closed, Closing, Source, Tracker, discover};
+pub use tracker::{Closed, Closing, Memo, Source, Tracker, discover};
 
 /// Where, and in which time zone, sources and feeds are read.
 #[derive(Debug, Clone)]

@@ -48,13 +48,15 @@ impl Memo {
         let all = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = all().get(&source.name).filter(|kept| kept.source == *source).cloned();
         let (now, known) = (Timestamp::now(), kept.as_ref().map_or(&[][..], |kept| &kept.places));
-        let places: Option<Vec<Place>> = source.watched(cx).into_iter().map(|path| Place::of(path, known)).collect();
+        let places: Option<Vec<Place>> =
+            source.watched(cx).into_iter().map(|path| Place::of(path, known)).collect();
         if let Some(kept) = kept.filter(|kept| Some(&kept.places) == places.as_ref()) {
             return kept.listing.clone();
         }
         let listing = source.read(cx);
         // A file that could not be read may be fine next time, with the same stamp.
-        let is_sure = |places: &Vec<Place>| listing.problems.is_empty() && places.iter().all(|it| it.is_settled(now));
+        let is_sure =
+            |places: &Vec<Place>| listing.problems.is_empty() && places.iter().all(|it| it.is_settled(now));
         match places.filter(is_sure) {
             Some(places) => {
                 let kept = Kept { source: source.clone(), places, listing: listing.clone() };
@@ -79,7 +81,8 @@ impl Place {
         let names = match known.iter().find(|known| known.path == path && known.stamp == stamp) {
             Some(same) => Arc::clone(&same.names),
             None => {
-                let names = Dir::read_from(&folder).ok()?.map(|entry| Some(entry.ok()?.file_name().to_owned()));
+                let names =
+                    Dir::read_from(&folder).ok()?.map(|entry| Some(entry.ok()?.file_name().to_owned()));
                 names.filter(|name| name.as_deref() != Some(c"..")).collect::<Option<_>>()?
             }
         };

@@ -11,6 +11,7 @@ mod folder;
 mod github;
 mod json;
 mod markdown;
+mod memo;
 mod records;
 mod taskwarrior;
 
@@ -21,6 +22,7 @@ use weir_core::{Listing, Problem, Task};
 
 pub use close::{Closed, Closing};
 pub use discover::discover;
+pub use memo::Memo;
 
 use crate::error::Fault;
 use crate::github::Issues;
