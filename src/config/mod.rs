@@ -89,13 +89,16 @@ struct Fault {
 
 impl Config {
     pub fn read_text(path: &Path) -> Result<String> {
-        let mut text = String::new();
+        let (mut bytes, place) = (Vec::new(), path.display());
         let read =
-            std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
-        match read.map_err(|error| usage(format!("{}: {error}", path.display())))? as u64 {
-            ..=MAX_BYTES => Ok(text),
-            _ => Err(usage(format!("{}: a config is at most 1 MiB", path.display()))),
+            std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| usage(format!("{place}: {error}")))? as u64 > MAX_BYTES {
+            return Err(usage(format!("{place}: a config is at most 1 MiB")));
         }
+        String::from_utf8(bytes).map_err(|error| {
+            let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+            usage(format!("{place}:{line}: this is not UTF-8 text; save it as UTF-8"))
+        })
     }
 
     /// An empty text gives the defaults. `path` is only for messages.
@@ -158,8 +161,7 @@ pub fn schema() -> schemars::Schema {
 impl Origin {
     /// The line itself is not quoted: it may hold a password.
     fn error(&self, offset: Option<usize>, message: &str) -> anyhow::Error {
-        let line =
-            offset.map(|offset| self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1);
+        let line = offset.map(|offset| line_at(self.text.as_bytes(), offset));
         usage(format!(
             "{}{}: {message}",
             self.path.display(),
@@ -181,6 +183,10 @@ impl Origin {
     }
 }
 
+fn line_at(text: &[u8], offset: usize) -> usize {
+    text.iter().take(offset).filter(|byte| **byte == b'\n').count() + 1
+}
+
 /// Turns serde's "unknown field `timout`, expected one of …" into advice.
 fn explain(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
@@ -190,7 +196,17 @@ fn explain(message: &str) -> String {
         _ if message.starts_with("invalid type: string") && message.ends_with("a sequence") => {
             return format!("{message}: write a list, such as [\"cargo\", \"test\"]");
         }
-        _ => return message.replace("missing field", "missing key"),
+        _ => {
+            #[rustfmt::skip]
+            let words = [
+                ("missing field", "missing key"), ("expected u32", "expected a whole number"),
+                ("expected f64", "expected a number"), ("expected a boolean", "expected true or false"),
+                ("cannot recurse further; max recursion depth met", "nested deeper than the limit of 80"),
+            ];
+            let plain = words.iter().fold(message.to_owned(), |text, (from, to)| text.replace(from, to));
+            let is_quoted = message.starts_with("invalid type: string") && plain != message;
+            return if is_quoted { format!("{plain}, without quotes") } else { plain };
+        }
     };
     let (word, known): (&str, Vec<&str>) = (quoted.next().unwrap_or_default(), quoted.collect());
     match suggestion(word, known.iter().copied()) {

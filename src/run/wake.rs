@@ -103,5 +103,6 @@ fn paths_read_by(workspace: &Workspace) -> BTreeSet<PathBuf> {
     // A merge that accepts delivered work moves a branch.
     paths.extend(workspace.repo.iter().map(|repo| repo.root().join(".git/refs/heads")));
     paths.insert(workspace.config_path.clone());
+    paths.extend(paths.iter().flat_map(|path| weir_sources::link_targets(path)).collect::<Vec<_>>());
     paths
 }

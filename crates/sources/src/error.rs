@@ -57,6 +57,8 @@ impl From<serde_json::Error> for Fault {
     fn from(error: serde_json::Error) -> Self {
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let cause =
+            if cause == "recursion limit exceeded" { "nested deeper than the limit of 127" } else { cause };
         let kind = if error.is_data() { "unexpected JSON" } else { "invalid JSON" };
         let message = format!("{kind} at column {}: {}", error.column(), shorten(cause, 200));
         Self::new(message).on(u32::try_from(error.line()).ok())

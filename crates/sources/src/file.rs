@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rustix::fs::{CWD, FileType, Mode, OFlags, Stat};
@@ -92,6 +92,22 @@ pub(crate) fn check_size(size: u64, limit: u64) -> Result<(), Fault> {
         return Err(Fault::new(format!("is larger than the limit of {} MiB", limit / MIB)));
     }
     Ok(())
+}
+
+/// Where `path` leads if it is a symbolic link, and where the links directly in it lead if it is a folder.
+/// An edit there changes what is read here, and causes no event here.
+pub fn link_targets(path: &Path) -> Vec<PathBuf> {
+    /// As many as Linux follows.
+    const MOST_LINKS: usize = 40;
+    // The target need not exist yet, so only its folder is resolved.
+    let follow = |link: &PathBuf| {
+        let target = link.parent()?.join(fs::read_link(link).ok()?);
+        Some(target.parent()?.canonicalize().ok()?.join(target.file_name()?))
+    };
+    let entries = fs::read_dir(path).into_iter().flatten().flatten();
+    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let links = links.map(|entry| entry.path()).chain([path.to_owned()]);
+    links.flat_map(|link| std::iter::successors(Some(link), follow).skip(1).take(MOST_LINKS)).collect()
 }
 
 /// Replaces a file's content with `edit` of it, in one step. A symbolic link stays a link.

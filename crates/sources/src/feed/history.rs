@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use weir_core::{Grade, Outcome, PastSession, Problem, time};
 
 use super::Feed;
-use crate::error::Fault;
+use crate::error::{Fault, quote};
 use crate::format::json::{self, Faults, LINES_LIMIT, Lines};
 use crate::format::time::parse_moment;
 use crate::format::value::Value;
@@ -22,6 +22,8 @@ pub struct History {
     pub sessions: Vec<PastSession>,
     pub problems: Vec<Problem>,
     pub cursor: Cursor,
+    /// It holds all that the feed does, not only what was added.
+    pub is_whole: bool,
 }
 
 /// How much of a history feed has been read.
@@ -44,7 +46,12 @@ impl Feed {
         let mut content = self.open(cx)?;
         let version = content.version.map(|version| hex(version.into()));
         if let Some(seen) = seen.filter(|seen| version.is_some() && seen.version == version) {
-            return Ok(History { sessions: Vec::new(), problems: Vec::new(), cursor: seen.clone() });
+            return Ok(History {
+                sessions: Vec::new(),
+                problems: Vec::new(),
+                cursor: seen.clone(),
+                is_whole: false,
+            });
         }
         file::check_size(content.size, LINES_LIMIT)?;
 
@@ -64,18 +71,21 @@ impl Feed {
         let mut lines = Lines::new(content.reader, newlines + 1);
         let mut unhashed = Vec::new();
         while let Some(line) = lines.next()? {
-            match line.record().map(|record| json::object(record).and_then(Record::session)) {
+            let mut flaw = |fault: Fault| faults.push(fault.on(line.number));
+            match line
+                .record()
+                .map(|record| json::object(record).and_then(|it| Record::session(it, &mut flaw)))
+            {
                 None => {}
                 Some(Ok(session)) => {
                     any_record = true;
                     sessions.extend(session);
                 }
                 // Its writer may not be done. It stays ahead of the cursor, to be read again.
-                Some(Err(_)) if !line.is_whole() && line.record().is_some_and(|text| text[0] == b'{') => {
-                    break;
-                }
-                Some(Err(fault)) => faults.push(fault.on(line.number)),
+                Some(Err(_)) if !line.is_whole() && line.record().is_some_and(json::is_cut_short) => break,
+                Some(Err(fault)) => flaw(fault),
             }
+            json::check_count(sessions.len() + faults.len())?;
             newlines += u32::from(line.is_whole());
             // Hashing is several times quicker in large pieces.
             unhashed.extend_from_slice(line.bytes);
@@ -92,6 +102,7 @@ impl Feed {
             sessions: in_order(sessions),
             problems: faults.into_iter().map(|fault| fault.at(self.place(cx))).collect(),
             cursor: Cursor { version, bytes: hasher.count(), newlines, digest: hex(hasher.finalize()) },
+            is_whole: from_start,
         })
     }
 }
@@ -132,8 +143,8 @@ struct Record<'a> {
 }
 
 impl Record<'_> {
-    /// `None` for a run that looks after the agent rather than doing its work.
-    fn session(self) -> Result<Option<PastSession>, Fault> {
+    /// `None` for a run that looks after the agent rather than doing its work. A `flaw` loses one figure.
+    fn session(self, mut flaw: impl FnMut(Fault)) -> Result<Option<PastSession>, Fault> {
         let is_self_review = |field: &Value| field.is("self-review") || field.is("self_review");
         if self.run_type.is("operator") || is_self_review(&self.run_type) || is_self_review(&self.category) {
             return Ok(None);
@@ -144,12 +155,16 @@ impl Record<'_> {
         let made_up_id = || hex(cache::digest(&(started_at, self.harness.text(), self.run_type.text())));
         let count = |field: &Value| field.number().filter(|count| *count >= 0.0);
         let parts = [&self.input_tokens, &self.output_tokens].into_iter().filter_map(count);
+        let grade = self.trajectory_grade.number().and_then(|grade| Grade::try_from(grade).ok());
+        if let (None, Some(text)) = (grade, self.trajectory_grade.written()) {
+            flaw(Fault::new(format!("`trajectory_grade` is {}, not a grade from 0 to 1", quote(&text))));
+        }
         Ok(Some(PastSession {
             id: self.session_id.string().unwrap_or_else(made_up_id),
             started_at,
             ended_at,
             outcome: self.outcome(),
-            grade: self.trajectory_grade.number().and_then(|grade| Grade::try_from(grade).ok()),
+            grade,
             category: self.category.text().map(|category| category.to_lowercase().replace('_', "-")),
             model: self.model.string().filter(|model| model != "unknown"),
             tokens: count(&self.token_count).or(parts.reduce(|a, b| a + b)).map(|tokens| tokens as u64),

@@ -1,5 +1,6 @@
 //! Feeds: a file or a command's output, and the facts that are read from one.
 
+mod decisions;
 mod history;
 mod kept;
 mod supply;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use decisions::read_decisions;
 pub use history::{Cursor, History};
 pub use supply::validate_supply;
 
@@ -23,6 +25,8 @@ use crate::{Context, Error, cache, command};
 
 /// The most that a file may hold if it is one document.
 const DOCUMENT_LIMIT: u64 = 256 * MIB;
+/// The same for a gate's value or a pool's usage.
+const METER_LIMIT: u64 = MIB;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Feed {
@@ -69,7 +73,11 @@ impl Content {
     }
 
     pub fn bytes(&mut self) -> Result<Vec<u8>, Fault> {
-        file::read_all(&mut self.reader, self.size, DOCUMENT_LIMIT)
+        self.bytes_up_to(DOCUMENT_LIMIT)
+    }
+
+    fn bytes_up_to(&mut self, limit: u64) -> Result<Vec<u8>, Fault> {
+        file::read_all(&mut self.reader, self.size, limit)
     }
 }
 
@@ -77,7 +85,7 @@ impl Feed {
     /// A gate's value. No output is an error, never 0.
     pub fn number(&self, cx: &Context) -> Result<f64, Error> {
         let read = || {
-            let bytes = self.open(cx)?.bytes()?;
+            let bytes = self.open(cx)?.bytes_up_to(METER_LIMIT)?;
             match decode(&bytes)?.trim() {
                 "" => Err(Fault::new("gave nothing, where a number was expected")),
                 text => parse_number(text)

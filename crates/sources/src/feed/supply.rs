@@ -5,10 +5,11 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use weir_core::{Item, Supply};
+use weir_core::{Item, Problem, Supply};
 
 use super::{DOCUMENT_LIMIT, Feed, syndication};
 use crate::error::{Fault, quote};
+use crate::format::json::{self, Faults, List};
 use crate::format::time::moment_in;
 use crate::format::value::Value;
 use crate::format::{decode, parse_number};
@@ -16,14 +17,23 @@ use crate::{Context, Error, cache, file};
 
 impl Feed {
     pub fn supply(&self, cx: &Context) -> Supply {
-        let read = || -> Result<Supply, Fault> {
+        self.supply_and_problems(cx).0
+    }
+
+    /// Also gives the items that cannot be read, and are left out.
+    pub fn supply_and_problems(&self, cx: &Context) -> (Supply, Vec<Problem>) {
+        let read = || -> Result<_, Fault> {
             let mut content = self.open(cx)?;
-            let (produced_at, items) = parse(&content.bytes()?, &cx.zone)?;
-            Ok(Supply::Listed { produced_at: produced_at.unwrap_or(content.changed_at), items })
+            let Parsed { produced_at, items, faults } = parse(&content.bytes()?, &cx.zone)?;
+            let supply = Supply::Listed { produced_at: produced_at.unwrap_or(content.changed_at), items };
+            Ok((supply, faults.into_iter().map(|fault| fault.at(self.place(cx))).collect()))
         };
         read().unwrap_or_else(|fault| {
             let why = fault.at(self.place(cx)).to_string();
-            if self.is_missing(cx) { Supply::Missing { why } } else { Supply::Unreadable { why } }
+            (
+                if self.is_missing(cx) { Supply::Missing { why } } else { Supply::Unreadable { why } },
+                Vec::new(),
+            )
         })
     }
 }
@@ -38,15 +48,22 @@ pub fn validate_supply(bytes: &[u8]) -> Result<(), Error> {
     })
 }
 
-#[derive(Deserialize)]
-#[serde(expecting = "a list of items, or an object with `items`")]
-struct Document<'a> {
-    #[serde(default, borrow)]
-    produced_at: Value<'a>,
-    items: Vec<Listed>,
+#[derive(Default)]
+struct Parsed {
+    produced_at: Option<Timestamp>,
+    items: Vec<Item>,
+    faults: Faults,
 }
 
-/// An item that has been checked. It is made while parsing, so that a fault gets its line.
+#[derive(Deserialize)]
+#[serde(expecting = "a list of items, or an object with `items`")]
+struct Document<'a, T> {
+    #[serde(default, borrow)]
+    produced_at: Value<'a>,
+    items: List<T>,
+}
+
+/// An item that has been checked.
 #[derive(Deserialize)]
 #[serde(try_from = "Written")]
 struct Listed(Item);
@@ -80,18 +97,46 @@ pub(super) fn made_up_id(title: &str, detail: &str) -> String {
     cache::digest(&(title, detail)).to_hex()[..16].to_owned()
 }
 
-fn parse(bytes: &[u8], zone: &TimeZone) -> Result<(Option<Timestamp>, Vec<Item>), Fault> {
+fn parse(bytes: &[u8], zone: &TimeZone) -> Result<Parsed, Fault> {
     if syndication::is_xml(bytes) {
-        return Ok((None, without_repeats(syndication::parse(bytes)?)));
+        return Ok(Parsed { items: without_repeats(syndication::parse(bytes)?), ..Parsed::default() });
     }
     let text = decode(bytes)?;
-    let Document { produced_at, items } = match text.trim_start().chars().next() {
+    // Most supplies have no fault, and one pass reads them in half the time.
+    if let Ok(Document { produced_at, items }) = document::<Listed>(&text) {
+        let items = without_repeats(items.0.into_iter().map(|listed| listed.0).collect());
+        return Ok(Parsed {
+            produced_at: moment_in(&produced_at, "produced_at", zone)?,
+            items,
+            ..Parsed::default()
+        });
+    }
+    let text = json::quote_non_finite(&text);
+    let Document { produced_at, items: members } = document(&text)?;
+    let (mut items, mut faults) = (Vec::new(), Faults::default());
+    for (line, member) in json::with_lines(&text, members) {
+        match json::object::<Written>(member).and_then(|item| Listed::try_from(item).map_err(Fault::new)) {
+            Ok(Listed(item)) => items.push(item),
+            Err(fault) => faults.push(fault.on(line)),
+        }
+    }
+    // Nothing but faults is some other kind of list, not a supply that has run dry.
+    if let Some(fault) = faults.first().filter(|_| items.is_empty()) {
+        return Err(fault.clone());
+    }
+    Ok(Parsed {
+        produced_at: moment_in(&produced_at, "produced_at", zone)?,
+        items: without_repeats(items),
+        faults,
+    })
+}
+
+fn document<'a, T: Deserialize<'a>>(text: &'a str) -> Result<Document<'a, T>, Fault> {
+    Ok(match text.trim_start().chars().next() {
         None => return Err(Fault::new("is empty; a supply of no items is written `[]`")),
-        Some('[') => Document { produced_at: Value::Null, items: serde_json::from_str(&text)? },
-        Some(_) => serde_json::from_str(&text)?,
-    };
-    let items = without_repeats(items.into_iter().map(|listed| listed.0).collect());
-    Ok((moment_in(&produced_at, "produced_at", zone)?, items))
+        Some('[') => Document { produced_at: Value::Null, items: serde_json::from_str(text)? },
+        Some(_) => serde_json::from_str(text)?,
+    })
 }
 
 /// Of items with one id, keeps the first.

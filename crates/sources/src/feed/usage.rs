@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use weir_core::{Reading, Window, time};
 
-use super::{Content, Feed};
+use super::{Content, Feed, METER_LIMIT};
 use crate::error::{Fault, quote};
 use crate::format::decode;
 use crate::format::time::moment_in;
@@ -20,7 +20,7 @@ impl Feed {
     pub fn usage(&self, cx: &Context) -> Result<Reading, Error> {
         let read = || {
             let (mut content, failure) = self.open_even_if_failed(cx)?;
-            let bytes = content.bytes()?;
+            let bytes = content.bytes_up_to(METER_LIMIT)?;
             let text = decode(&bytes);
             let meter = text.as_deref().map_err(Fault::clone).and_then(parse);
             match (meter, failure) {

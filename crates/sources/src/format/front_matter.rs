@@ -10,7 +10,7 @@ use crate::error::Fault;
 
 const YAML_LIMIT: usize = 256 * 1024;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
     Plain,
     /// The closing rule may run into the body, and a person may be written `@name` without quotes.
@@ -139,3 +139,6 @@ fn others<'m, 'a>(
 ) -> impl Iterator<Item = &'m (Cow<'a, str>, Value<'a>)> {
     mapping.fields.fields().iter().filter(move |(name, _)| !name.eq_ignore_ascii_case(key))
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,9 +4,13 @@
 //! value matters less than the field that it is in.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+
+/// In one record. Each takes 32 bytes of memory, and can be written in two.
+const MOST_VALUES: usize = 100_000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) enum Value<'a> {
@@ -82,9 +86,12 @@ impl<'a> Value<'a> {
     /// Like `names`, for names that hold no comma: `a, b` is two of them.
     pub fn words(&self) -> Vec<String> {
         match self {
-            Self::Text(text) => {
-                text.split(',').map(str::trim).filter(|word| !word.is_empty()).map(str::to_owned).collect()
-            }
+            Self::Text(text) => text
+                .splitn(MOST_VALUES, ',')
+                .map(str::trim)
+                .filter(|word| !word.is_empty())
+                .map(str::to_owned)
+                .collect(),
             Self::Null | Self::List(_) | Self::Map(_) => self.names().collect(),
         }
     }
@@ -99,13 +106,26 @@ impl<'a> Value<'a> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Value<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyValue)
+        AnyValue(&Cell::new(0)).deserialize(deserializer)
     }
 }
 
-struct AnyValue;
+/// With the count of the values that have been read so far.
+#[derive(Clone, Copy)]
+struct AnyValue<'c>(&'c Cell<usize>);
 
-impl<'de> Visitor<'de> for AnyValue {
+impl<'de> DeserializeSeed<'de> for AnyValue<'_> {
+    type Value = Value<'de>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        if self.0.replace(self.0.get() + 1) >= MOST_VALUES {
+            return Err(D::Error::custom(format_args!("more than the limit of {MOST_VALUES} values")));
+        }
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for AnyValue<'_> {
     type Value = Value<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -141,12 +161,14 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| list.next_element().transpose()).collect::<Result<_, _>>().map(Value::List)
+        std::iter::from_fn(|| list.next_element_seed(self).transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut fields = Vec::new();
-        while let Some((key, value)) = map.next_entry::<Value, Value>()? {
+        while let Some((key, value)) = map.next_entry_seed(self, self)? {
             fields.push((key.into_text().unwrap_or_default(), value));
         }
         Ok(Value::Map(fields))

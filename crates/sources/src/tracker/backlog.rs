@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::entry::{self, Entry, Relation, folded};
 use super::folder::Folder;
 use super::{Closing, compose};
-use crate::error::Fault;
+use crate::error::{Fault, quote};
 use crate::format::decode;
 use crate::format::front_matter::{self, Dialect, Page};
 use crate::format::time::When;
@@ -37,9 +37,19 @@ pub(super) fn read(cx: &Context, source: &Path) -> Result<Listing, Problem> {
         }
         let folder = Folder::list(cx, source, prefix, is_task);
         let folder = folder.map_err(|fault| fault.at(cx.show(&source.join(prefix))))?;
+        if folder.names.is_empty() && prefix == TASKS {
+            stray(cx, source, &config).into_iter().for_each(|(file, fault)| draft.add(file, Err(fault)));
+        }
         folder.read_into(&mut draft, &config, |_, text| parse(text, &config, prefix == COMPLETED));
     }
     Ok(draft.finish())
+}
+
+/// Backlog.md passes over files of another prefix. Where there are only such, it is the prefix that is wrong.
+fn stray(cx: &Context, source: &Path, config: &Config) -> Option<(String, Fault)> {
+    let name = Folder::list(cx, source, TASKS, |stem| stem.contains(" - ")).ok()?.names.into_iter().next()?;
+    let message = format!("is not read, as the project's `task_prefix` is {}", quote(&config.prefix));
+    Some((format!("{TASKS}{name}"), Fault::new(message)))
 }
 
 pub(super) fn watched(cx: &Context, source: &Path) -> Vec<PathBuf> {

@@ -17,6 +17,7 @@ use crate::cache::{self, BUILD, Bytes, Slot};
 use crate::error::Fault;
 use crate::file::{self, Stamp};
 use crate::format::decode;
+use crate::format::json::check_count;
 
 /// With fewer files to parse, starting threads costs more than it saves.
 const WORTH_THREADS: usize = 500;
@@ -57,6 +58,7 @@ impl<'a> Folder<'a> {
             let name = entry.file_name().to_string_lossy();
             if stem(&name).is_some_and(&wanted) {
                 names.push(name.into_owned());
+                check_count(names.len())?;
             }
         }
         names.sort_unstable();

@@ -133,7 +133,7 @@ impl Records<'_> {
     ) -> Result<Vec<T>, Fault> {
         let mut all = Vec::new();
         let key = self.format.id_key;
-        self.format.walk(&mut self.content, |line, record| {
+        let too_many = self.format.walk(&mut self.content, |line, record| {
             match json::object::<Value>(record) {
                 Ok(record) if !is_task(&record) => {}
                 Ok(record) => match record.get(key).text() {
@@ -142,8 +142,9 @@ impl Records<'_> {
                 },
                 Err(fault) => self.faults.push(fault.on(line)),
             }
-            ControlFlow::<()>::Continue(())
+            json::check_count(all.len() + self.faults.len())
+                .map_or_else(ControlFlow::Break, ControlFlow::Continue)
         })?;
-        Ok(all)
+        too_many.map_or(Ok(all), Err)
     }
 }

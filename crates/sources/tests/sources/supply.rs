@@ -73,7 +73,7 @@ fn a_supply_that_cannot_be_read_is_never_empty() {
         ("", "is empty"),
         ("{}", "missing field `items`"),
         ("[{\"id\": 1},\n{\"id\"", "feed:2: invalid JSON"),
-        ("[{\"id\": 1},\n{\"body\": \"B\"}]", "neither an `id` nor a `title`"),
+        ("[\n{\"body\": \"B\"}]", "feed:2: an item has neither an `id` nor a `title`"),
         (r#"[{"id": 1, "points": "NaN"}]"#, "`NaN`"),
         (r#"{"produced_at": "today", "items": []}"#, "`today`"),
         ("<html><body>Sign in</body></html>", "neither RSS nor Atom"),
@@ -84,6 +84,30 @@ fn a_supply_that_cannot_be_read_is_never_empty() {
         assert!(matches!(&supply, Supply::Unreadable { why } if why.contains(cause)), "{supply:?}");
         assert!(validate_supply(text.as_bytes()).is_err());
     }
+}
+
+#[test]
+fn a_bad_item_is_reported_with_its_line_and_the_others_are_listed() {
+    let text = r#"{"produced_at": "2026-06-01T09:00:00Z", "items": [
+        {"id": 1, "title": "NaN is \"-Infinity\" \\", "rank": -Infinity},
+        {"id": 2, "points": NaN},
+        {"id": 3, "points": "many"},
+        {"body": "B"},
+        null,
+        {"id": 4, "points": -1}]}"#;
+    let workspace = Workspace::new();
+    let (supply, problems) = workspace.feed("feed", text).supply_and_problems(&workspace.cx);
+    let items = vec![item("1", r#"NaN is "-Infinity" \"#, "", 0.0), item("4", "4", "", -1.0)];
+    assert_eq!(listed(supply), (at("2026-06-01T09:00:00Z"), items));
+    assert_eq!(
+        problems.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        [
+            "feed:3: `points` is `NaN`, not a number",
+            "feed:4: `points` is `many`, not a number",
+            "feed:5: an item has neither an `id` nor a `title`",
+            "feed:6: expected a JSON object",
+        ]
+    );
 }
 
 #[test]
