@@ -430,6 +430,7 @@ pub fn base(workspace: &Workspace) -> Result<Option<String>> {
         return Ok(None);
     };
     repo.check_git()?;
+    workspace.config.run.remote.iter().try_for_each(|remote| repo.check_remote(remote))?;
     let base = match &workspace.config.run.base {
         Some(base) => base.clone(),
         None => repo

@@ -158,8 +158,10 @@ impl Shift {
             return;
         };
         let is_ours = || {
-            let renew =
-                |mut ledger: Ledger| ledger.write(|tx| tx.renew(lease.session, workspace.config.run.lease, &workspace.config.policy));
+            let renew = |mut ledger: Ledger| {
+                ledger
+                    .write(|tx| tx.renew(lease.session, workspace.config.run.lease, &workspace.config.policy))
+            };
             workspace.ledger().is_ok_and(|ledger| renew(ledger).is_ok())
         };
         let last = Control::new();

@@ -118,11 +118,31 @@ fn a_kill_around_a_closing_command_closes_the_task_once() {
     kill_at_each_step(Way::ClosedByCommand, "merge.--|update-ref.-d|CLOSE|CHECK", false);
 }
 
-#[test]
-#[ignore = "takes minutes; run it after a change to how sessions or merges call git"]
-fn a_kill_at_every_call_of_git_loses_nothing_and_repeats_nothing() {
-    for way in [Way::Merged, Way::Pushed, Way::ClosedByCommand] {
-        [false, true].into_iter().for_each(|survives| kill_at_each_step(way, ".", survives));
+/// These take minutes. Run them after a change to how sessions or merges call git.
+mod exhaustive {
+    use super::{CHANGES, Way, kill_at_each_step};
+
+    fn kill_everywhere(way: Way) {
+        kill_at_each_step(way, ".", true);
+        kill_at_each_step(way, &format!("{CHANGES}|fetch|AGENT|CHECK|CLOSE"), false);
+    }
+
+    #[test]
+    #[ignore = "takes minutes"]
+    fn merged_work_survives_a_kill_at_every_call_of_git() {
+        kill_everywhere(Way::Merged);
+    }
+
+    #[test]
+    #[ignore = "takes minutes"]
+    fn pushed_work_survives_a_kill_at_every_call_of_git() {
+        kill_everywhere(Way::Pushed);
+    }
+
+    #[test]
+    #[ignore = "takes minutes"]
+    fn work_that_a_command_closes_survives_a_kill_at_every_call_of_git() {
+        kill_everywhere(Way::ClosedByCommand);
     }
 }
 

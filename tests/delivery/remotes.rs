@@ -170,6 +170,28 @@ fn work_that_could_not_be_pushed_stays_with_its_host() {
 }
 
 #[test]
+fn the_work_of_a_host_that_is_gone_can_be_started_afresh() {
+    let [a, b] = clones(&project(&["one"], WRITES, ""));
+    a.drain();
+    b.text(&["review", "reject", "one", "--note", "Its host is gone."]);
+    b.text(&["retry", "one"]);
+    b.drain();
+    b.text(&["review", "accept", "one"]);
+}
+
+#[test]
+fn a_session_that_is_stopped_still_pushes_what_it_wrote() {
+    let script = r#"if [ -e half ]; then echo > whole; else echo > half; touch "$OUT/began"; sleep 600; fi"#;
+    let [a, b] = clones(&project(&["one"], script, MERGE));
+    let mut running = a.spawn(&["run"]);
+    a.await_file("began");
+    [Signal::INT, Signal::TERM].into_iter().for_each(|signal| running.signal(signal));
+    running.wait();
+    b.drain();
+    assert_eq!(on_remote(&a, "ls-tree --name-only main half whole"), "half\nwhole");
+}
+
+#[test]
 fn nothing_starts_while_the_remote_is_out_of_reach() {
     let [a, _] = clones(&project(&["one"], WRITES, REMOTE));
     a.sh("mv ../remote.git ../away.git");
@@ -177,6 +199,7 @@ fn nothing_starts_while_the_remote_is_out_of_reach() {
     assert_eq!(a.ready(), ["one"], "commands that only look do not need it");
     a.sh("git remote rename origin other");
     assert_has(a.call(&["run", "--until-idle"]).exits(1).stderr, "no remote `origin`");
+    assert_has(a.call(&["doctor"]).exits(1).stdout, "no remote `origin`");
     assert!(a.sessions().is_empty());
 }
 

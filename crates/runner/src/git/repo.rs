@@ -40,6 +40,12 @@ impl Repo {
         self.git().check_version()
     }
 
+    /// Fails if there is no such remote. git itself would take the name for a path.
+    pub fn check_remote(&self, name: &str) -> Result<(), Error> {
+        let url = self.git().call(["config", "--get", &format!("remote.{name}.url")]).answer()?;
+        url.map(drop).ok_or_else(|| Error::NoRemote { name: name.to_owned() })
+    }
+
     pub fn head(&self) -> Result<Head, Error> {
         let git = self.git();
         let name = git.call(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
