@@ -146,10 +146,10 @@ impl Workspace {
         Ok(Ledger::open(&self.location)?.at(self.now))
     }
 
-    /// The ledger of a command that only looks. Where there is none yet, an empty one stands in.
+    /// The ledger of a command that only looks. Where there is none yet, another stands in.
     pub fn ledger_to_read(&self) -> Result<Ledger> {
-        let location = if self.location.exists()? { &self.location } else { &Location::Memory };
-        Ok(Ledger::open(location)?.at(self.now))
+        let ledger = if self.location.exists()? { Ledger::open(&self.location)? } else { self.stand_in()? };
+        Ok(ledger.at(self.now))
     }
 
     /// Other checkouts may use the same ledger.

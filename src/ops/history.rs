@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use weir_core::Observations;
 use weir_core::time::after;
-use weir_ledger::Ledger;
+use weir_ledger::{Ledger, Location};
 use weir_sources::{Cursor, History};
 
 use crate::workspace::Workspace;
@@ -23,7 +23,8 @@ impl Workspace {
         ledger.read(|tx| {
             let mut cursors = BTreeMap::new();
             for agent in self.config.history.keys() {
-                cursors.extend(tx.mark(&self.cursor_name(agent))?.map(|cursor| (agent.clone(), cursor)));
+                let cursor: Option<Cursor> = tx.mark(&self.cursor_name(agent))?.flatten();
+                cursors.extend(cursor.map(|cursor| (agent.clone(), cursor)));
             }
             Ok(cursors)
         })
@@ -37,22 +38,47 @@ impl Workspace {
         seen: &mut Observations,
     ) -> Result<()> {
         for (agent, history) in read {
-            let history = match history {
-                Ok(history) if Some(&history.cursor) == cursors.get(&agent) => continue,
-                Ok(history) => history,
-                Err(error) => {
-                    seen.unknown_history.insert(agent, error.to_string());
-                    continue;
-                }
-            };
-            ledger.write(|tx| {
-                let (pool, latest) = (&self.config.policy.agent(&agent).pool, tx.now().max(Timestamp::now()));
-                tx.import_history(&agent, pool.as_deref(), &history.sessions, after(latest, SKEW))?;
-                tx.set_mark(&self.cursor_name(&agent), &history.cursor)
-            })?;
-            seen.problems.extend(history.problems);
+            let known = cursors.get(&agent);
+            if history.as_ref().is_ok_and(|history| Some(&history.cursor) == known) {
+                continue;
+            }
+            // A ledger keeps what has left a feed. A stand-in must answer as if it had just been made.
+            let is_stand_in = !self.location.exists()?;
+            let cursor = history.as_ref().ok().filter(|it| !is_stand_in || it.problems.is_empty());
+            if history.is_ok() || is_stand_in {
+                ledger.write(|tx| {
+                    if is_stand_in && history.as_ref().map_or(true, |history| history.is_whole) {
+                        tx.forget_history(&agent)?;
+                    }
+                    let (pool, latest) =
+                        (&self.config.policy.agent(&agent).pool, tx.now().max(Timestamp::now()));
+                    let sessions = history.as_ref().map_or(&[][..], |history| &history.sessions);
+                    tx.import_history(&agent, pool.as_deref(), sessions, after(latest, SKEW))?;
+                    tx.set_mark(&self.cursor_name(&agent), &cursor.map(|history| &history.cursor))
+                })?;
+            }
+            match history {
+                Ok(history) => seen.problems.extend(history.problems),
+                Err(error) => drop(seen.unknown_history.insert(agent, error.to_string())),
+            }
         }
         Ok(())
+    }
+
+    /// What stands in for a ledger that does not exist yet. Importing a long history takes a second, so with
+    /// history feeds it is kept in the cache folder.
+    pub fn stand_in(&self) -> Result<Ledger> {
+        let kept =
+            self.context.cache.as_ref().filter(|_| !self.config.history.is_empty()).and_then(|cache| {
+                let agents =
+                    self.config.history.keys().map(|agent| (agent, &self.config.policy.agent(agent).pool));
+                let key =
+                    format!("{:?}", (env!("CARGO_PKG_VERSION"), self.root(), agents.collect::<Vec<_>>()));
+                let folder = cache.join("history").join(&blake3::hash(key.as_bytes()).to_hex()[..32]);
+                let opened = Ledger::open(&Location::Sqlite(folder.join("ledger.db")));
+                opened.inspect_err(|_| drop(std::fs::remove_dir_all(&folder))).ok()
+            });
+        Ok(kept.map_or_else(|| Ledger::open(&Location::Memory), Ok)?)
     }
 
     /// Each checkout reads its own copy of a feed.

@@ -70,3 +70,25 @@ fn a_grade_that_comes_late_is_picked_up_and_no_session_counts_twice() {
     assert_eq!((&code["n"], &code["mean"]), (&1.into(), &0.25.into()));
     assert_eq!(scene.sessions().len(), 72 + 17);
 }
+
+#[test]
+fn with_no_ledger_the_cache_changes_no_answer_however_a_history_changes() {
+    let scene = pair();
+    let uncached = scene.clone().with_env("XDG_CACHE_HOME", "/dev/null");
+    let record = |minutes, outcome| format!("{}\n", past(minutes, "code", outcome, None));
+    let versions = [
+        record(10, "productive"),
+        record(10, "productive") + &record(5, "noop"),
+        record(10, "productive") + &record(5, "noop") + "{not json}\n",
+        record(600, "noop"),
+        "Permission denied\n".to_owned(),
+        record(600, "noop"),
+    ];
+    for version in versions {
+        scene.write("alice.jsonl", &version);
+        for command in ["route", "ready", "status"] {
+            assert_eq!(scene.json(&[command]), uncached.json(&[command]), "{command} after {version}");
+        }
+    }
+    assert!(!scene.root.join(".weir").exists());
+}

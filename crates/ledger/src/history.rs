@@ -56,6 +56,12 @@ impl Tx<'_> {
         Ok(())
     }
 
+    /// Takes back all that was imported for an agent. It is for a stand-in, which only mirrors its feeds.
+    pub fn forget_history(&mut self, agent: &str) -> Result<()> {
+        self.execute("DELETE FROM sessions WHERE agent = ?1 AND role = 'imported'", &[&agent])?;
+        self.execute("DELETE FROM agents WHERE agent = ?1", &[&agent])
+    }
+
     pub fn track(&mut self, agent: &str) -> Result<Track> {
         let sql = "SELECT started_at, outcome FROM sessions
                    WHERE agent = ?1 AND outcome IS DISTINCT FROM 'unavailable' AND role <> 'judge'
