@@ -17,6 +17,7 @@ use crate::failure::{no_such, usage};
 const SOLE_CHECKOUT: &str = "this workspace";
 /// For one fetch or push: enough for a day of a large repository's commits over a poor line.
 const REMOTE_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(5);
+const NAMELESS_FLEET: &str = "default";
 
 /// What the global options say.
 #[derive(Debug, Clone, Default)]
@@ -152,6 +153,12 @@ impl Workspace {
         Ok(ledger.at(self.now))
     }
 
+    pub fn fleet_warning(&self) -> Option<&'static str> {
+        matches!(&self.location, Location::Postgres(server) if server.fleet() == NAMELESS_FLEET).then_some(
+            "all workspaces outside git share this fleet: name one with `?fleet=NAME` in the ledger's URL",
+        )
+    }
+
     /// Other checkouts may use the same ledger.
     pub fn shares_ledger(&self) -> bool {
         self.checkout != SOLE_CHECKOUT
@@ -203,7 +210,7 @@ fn locate(ledger: &str, root: &Path, repo: Option<&Repo>) -> Result<Location> {
 /// The same for this workspace in each clone of its repository, and for no other. Outside git, nothing tells
 /// a copy of a folder from another folder.
 fn own_fleet(root: &Path, repo: Option<&Repo>) -> Result<String> {
-    let Some(repo) = repo else { return Ok("default".to_owned()) };
+    let Some(repo) = repo else { return Ok(NAMELESS_FLEET.to_owned()) };
     let first = repo.first_commit(false)?.context(
         "a fleet is known by its repository's first commit, and this one is shallow or has none: \
          fetch or make that commit, or name the fleet with `?fleet=NAME` on every machine",

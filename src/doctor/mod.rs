@@ -59,6 +59,11 @@ fn config(workspace: &Workspace) -> Check {
 fn ledger(workspace: &Workspace) -> Check {
     let tried = workspace.ledger_to_read().and_then(|mut ledger| Ok(ledger.rehearse(|tx| tx.position())?));
     match tried {
+        // Machines are one fleet if this line is the same on each.
+        Ok(events) if matches!(workspace.location, Location::Postgres(_)) => {
+            let reached = Check::fine("ledger", format_args!("{} holds {events} events", workspace.location));
+            workspace.fleet_warning().into_iter().fold(reached, Check::advise)
+        }
         Ok(0) => Check::fine("ledger", "nothing is recorded yet"),
         Ok(events) => Check::fine("ledger", format_args!("it can be written, and holds {events} events")),
         Err(error) => Check::fault(

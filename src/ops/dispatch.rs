@@ -78,8 +78,7 @@ impl Workspace {
 
     fn route_in(&self, tx: &mut Tx<'_>, snapshot: &Snapshot) -> Result<Route> {
         let board = Board::new(snapshot, &self.config.policy);
-        let tracks = board.agents().into_iter().map(|agent| Ok((agent.to_owned(), tx.track(agent)?)));
-        Ok(board.route(&tracks.collect::<Result<BTreeMap<_, _>>>()?))
+        Ok(board.route(&tx.tracks(&board.agents())?))
     }
 
     pub fn dispatch(&self, offering: Offering<'_>) -> Result<Dispatch> {

@@ -4,6 +4,7 @@ mod back_off;
 mod fetch;
 mod keeper;
 mod notify;
+mod preflight;
 mod session;
 mod spool;
 mod wake;
@@ -13,16 +14,18 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use jiff::Timestamp;
 use weir_core::{Action, Cause, Delivery, Problem, Scored, Session, SessionId};
 use weir_ledger::Ledger;
-use weir_runner::{Control, Judge};
+use weir_runner::Control;
 
 use self::back_off::BackOff;
 use self::fetch::Fetcher;
 use self::keeper::Keeper;
 use self::notify::Notifier;
+pub use self::preflight::{agents, base};
+use self::preflight::{is_outage, reach_ledger};
 use self::session::Shift;
 use self::wake::Files;
 use crate::failure::usage;
@@ -97,6 +100,7 @@ pub fn run(workspace: Workspace, plan: &Plan, tell: &mut dyn FnMut(Notice)) -> R
     let keeper = Keeper::start(workspace.ledger()?, post.clone());
     let files = Files::new(post.clone());
     tell(Notice::Began { agents, base: base.clone() });
+    workspace.fleet_warning().into_iter().for_each(|warning| tell(Notice::Warning(warning.to_owned())));
     let mut running = Loop {
         workspace: Arc::new(workspace),
         plan,
@@ -118,33 +122,6 @@ pub fn run(workspace: Workspace, plan: &Plan, tell: &mut dyn FnMut(Notice)) -> R
         swept: None,
     };
     running.until_done(&inbox)
-}
-
-/// A machine may come up before its database does. Gives `None` if a signal ends the wait.
-fn reach_ledger(
-    workspace: &Workspace,
-    plan: &Plan,
-    inbox: &Receiver<Message>,
-    tell: &mut dyn FnMut(Notice),
-) -> Result<Option<Ledger>> {
-    let (mut pauses, mut told) = (BackOff::up_to(LONGEST_BACK_OFF), false);
-    loop {
-        match workspace.ledger() {
-            Err(error) if is_outage(&error) && !plan.until_idle => {
-                if !std::mem::replace(&mut told, true) {
-                    tell(Notice::Warning(format!("{error:#}; trying again")));
-                }
-            }
-            reached => return reached.map(Some),
-        }
-        if inbox.recv_timeout(pauses.next()).is_ok() {
-            return Ok(None);
-        }
-    }
-}
-
-fn is_outage(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(weir_ledger::Error::is_outage)
 }
 
 struct Loop<'a> {
@@ -400,49 +377,5 @@ impl Loop<'_> {
 
     fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
         warnings.into_iter().for_each(|warning| (self.tell)(Notice::Warning(warning)));
-    }
-}
-
-/// The agents to run. One that also judges comes last, to keep its quota for that.
-pub fn agents(workspace: &Workspace, plan: &Plan) -> Result<Vec<String>> {
-    let config = &workspace.config;
-    let can_start = |name: &String| config.agents.get(name).is_some_and(|agent| agent.launch.is_some());
-    if let Some(name) = plan.agents.iter().find(|name| !can_start(name)) {
-        workspace.check_agent(name)?;
-        return Err(usage(format!(
-            "weir cannot start agent {name}: give `[agent.{name}]` a `harness` or a `command`"
-        )));
-    }
-    let wanted = |name: &&String| can_start(name) && (plan.agents.is_empty() || plan.agents.contains(name));
-    let mut agents: Vec<String> = config.agents.keys().filter(wanted).cloned().collect();
-    if agents.is_empty() {
-        return Err(usage(
-            "there is no agent to run: `weir init` writes one, or give an `[agent.NAME]` a `harness` or a `command`",
-        ));
-    }
-    agents.sort_by_key(|name| matches!(&config.run.judge, Some(Judge::Agent(judge)) if judge.name == *name));
-    Ok(agents)
-}
-
-/// The branch that sessions start from.
-pub fn base(workspace: &Workspace) -> Result<Option<String>> {
-    let Some(repo) = workspace.repo.as_ref().filter(|_| workspace.config.run.isolated) else {
-        return Ok(None);
-    };
-    repo.check_git()?;
-    workspace.config.run.remote.iter().try_for_each(|remote| repo.check_remote(remote))?;
-    let base = match &workspace.config.run.base {
-        Some(base) => base.clone(),
-        None => repo
-            .head()?
-            .branch
-            .ok_or_else(|| usage("no branch is checked out: check one out, or set `base` under `[run]`"))?,
-    };
-    match (repo.tip(&base)?, &workspace.config.run.base) {
-        (Some(_), _) => Ok(Some(base)),
-        (None, Some(_)) => Err(usage(format!("weir.toml: `base` is `{base}`, but there is no such branch"))),
-        (None, None) => {
-            Err(anyhow!("{base} has no commit yet, and agents work on branches off it: make one"))
-        }
     }
 }

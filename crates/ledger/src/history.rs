@@ -1,5 +1,7 @@
 //! Sessions that ran without weir, and what routing knows of each agent.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use weir_core::time::{DAY, after};
 use weir_core::{Kind, LONGEST_NAME, Outcome, PastSession, Priority, Route, Session, SessionId, Track, Work};
@@ -60,6 +62,17 @@ impl Tx<'_> {
     pub fn forget_history(&mut self, agent: &str) -> Result<()> {
         self.execute("DELETE FROM sessions WHERE agent = ?1 AND role = 'imported'", &[&agent])?;
         self.execute("DELETE FROM agents WHERE agent = ?1", &[&agent])
+    }
+
+    pub fn tracks(&mut self, agents: &[&str]) -> Result<BTreeMap<String, Track>> {
+        let mut tracks = BTreeMap::new();
+        for some in agents.chunks(100) {
+            self.read_ahead(|tx| some.iter().try_for_each(|agent| tx.track(agent).map(drop)));
+            for agent in some {
+                tracks.insert((*agent).to_owned(), self.track(agent)?);
+            }
+        }
+        Ok(tracks)
     }
 
     pub fn track(&mut self, agent: &str) -> Result<Track> {

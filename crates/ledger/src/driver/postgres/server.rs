@@ -37,6 +37,10 @@ impl Server {
         }))
     }
 
+    pub fn fleet(&self) -> &str {
+        &self.0.fleet
+    }
+
     pub(super) fn schema(&self) -> &str {
         &self.0.schema
     }
