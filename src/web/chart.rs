@@ -112,7 +112,7 @@ impl<'a> Timeline<'a> {
         let ticks = hours.filter_map(|at| {
             let local = at.to_zoned_datetime(zone.clone());
             let x = place(after(at, SignedDuration::from_mins(-i64::from(local.minute()))));
-            (local.hour() % HOURS_PER_TICK == 0 && (0.05..0.86).contains(&x))
+            (local.hour() % HOURS_PER_TICK == 0 && (0.03..0.97).contains(&x))
                 .then(|| (x, format!("{:02}:00", local.hour())))
         });
         Self { rows, ticks: ticks.collect(), is_cut: activity.is_cut }

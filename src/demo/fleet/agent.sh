@@ -25,10 +25,9 @@ done
 
 case $id in
   timeout)
-    sed -e 's/--location/--location --max-time "$''timeout"/' -e '/^set -eu/a\
-\
-# A server that never answers must not stall the run.\
-timeout=$''{LINKCHECK_TIMEOUT:-10}' linkcheck.sh >new && mv new linkcheck.sh
+    awk '{ sub(/--location/, "--location --max-time \"$timeout\""); print }
+      /^set -eu/ { print "\n# A server that never answers must not stall the run.\ntimeout=${LINKCHECK_TIMEOUT:-10}" }' \
+      linkcheck.sh >new && mv new linkcheck.sh
     printf '\n## Timeouts\n\nA link is broken if it takes over 10 seconds.\nSet LINKCHECK_TIMEOUT to change that.\n' >>README.md
     note='Links now time out after 10 seconds, or after LINKCHECK_TIMEOUT. The README says so.'
     ;;
