@@ -214,11 +214,8 @@ impl<'a> Board<'a> {
         let today = self.snapshot.fleet.sessions_today.get(&candidate.work.source).copied().unwrap_or(0);
         let reached = lane.max_per_day.filter(|cap| today >= *cap);
         refuse(reached.map(|cap| Refusal::Capped { cap, until: self.snapshot.tomorrow }))?;
-        let rest = candidate
-            .memory
-            .as_ref()
-            .filter(|memory| !memory.skips_rest())
-            .and_then(|memory| memory.rest);
+        let rest =
+            candidate.memory.as_ref().filter(|memory| !memory.skips_rest()).and_then(|memory| memory.rest);
         let until = rest.map(|rest| after(rest.from, lane.rest.unwrap_or(rest.interval)));
         refuse(until.filter(|until| self.snapshot.now < *until).map(|until| Refusal::Resting { until }))
     }
@@ -254,10 +251,17 @@ impl<'a> Board<'a> {
         if self.leaves_a_branch(candidate, seat.policy) {
             self.has_review_room(candidate.work.kind)?;
         }
-        if candidate.work.kind == Kind::Task {
-            return Ok(());
-        }
         let pool = self.pool_of(seat.policy);
+        if candidate.work.kind == Kind::Task {
+            // What is assigned, started or on offer has been promised its quota.
+            let closed = pool.and_then(|(pool, allowance)| {
+                Some(Refusal::NoRoom {
+                    pool,
+                    closed: allowance.closed_to_tasks.get(&candidate.work.priority)?,
+                })
+            });
+            return refuse(closed.filter(|_| candidate.work.tier == 2 && self.offer(candidate).is_none()));
+        }
         if let Some((pool, allowance)) = pool {
             refuse(allowance.closed_to_lanes.as_ref().map(|closed| Refusal::NoSurplus { pool, closed }))?;
         }

@@ -10,11 +10,11 @@ const COOL_DOWN: SignedDuration = SignedDuration::from_mins(30);
 const MISSES_TO_PARK: u32 = 2;
 
 /// A lane's rest shrinks slowly while it delivers and grows fast when it does not, which settles where
-/// about five sessions in six find something.
+/// about three sessions in four find something.
 const FIRST_REST: SignedDuration = SignedDuration::from_hours(4);
 const SHORTEST_REST: SignedDuration = SignedDuration::from_hours(1);
 const LONGEST_REST: SignedDuration = SignedDuration::from_hours(24);
-const REST_AFTER_DELIVERY: f64 = 0.92;
+const REST_AFTER_DELIVERY: f64 = 0.88;
 const REST_AFTER_NONE: f64 = 1.5;
 const REWORKS_WITHOUT_REST: u32 = 2;
 
@@ -135,6 +135,9 @@ pub struct Rest {
     /// The start of the lane's last session.
     pub from: Timestamp,
     pub interval: SignedDuration,
+    /// That session delivered.
+    #[serde(default)]
+    pub delivered: bool,
 }
 
 /// Why work has been given up on.
@@ -253,10 +256,16 @@ impl Memory {
     }
 
     fn rest_after(&mut self, lease: &Lease, outcome: Outcome) {
-        let factor = if outcome.delivers() { REST_AFTER_DELIVERY } else { REST_AFTER_NONE };
+        let delivered = outcome.delivers();
+        let factor = match outcome {
+            _ if delivered => REST_AFTER_DELIVERY,
+            // One failure is no sign that the lane has run dry.
+            Outcome::Failed if self.rest.is_some_and(|rest| rest.delivered) => 1.0,
+            _ => REST_AFTER_NONE,
+        };
         let seconds = self.rest.map_or(FIRST_REST, |rest| rest.interval).as_secs_f64() * factor;
         let interval = SignedDuration::from_secs(seconds.round() as i64).clamp(SHORTEST_REST, LONGEST_REST);
-        self.rest = Some(Rest { from: lease.started_at, interval });
+        self.rest = Some(Rest { from: lease.started_at, interval, delivered });
         self.reworked += u32::from(self.sent_back.is_some());
     }
 

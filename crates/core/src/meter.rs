@@ -45,7 +45,7 @@ impl MeteredWindow {
     }
 
     pub fn measured_cost(&self) -> Option<f64> {
-        (self.moved > 0.0).then(|| self.moved / self.sessions)
+        (self.moved > 0.0 && self.sessions > 0.0).then(|| self.moved / self.sessions)
     }
 }
 
@@ -60,8 +60,8 @@ impl Meter {
         }
     }
 
-    /// Takes in a reading, given how many sessions have ended since the last one.
-    pub fn observe(&mut self, reading: &Reading, sessions_since: u32) {
+    /// Takes in a reading, given how many sessions have ended since the last one and whether any was running.
+    pub fn observe(&mut self, reading: &Reading, sessions_since: u32, running: bool) {
         if !self.is_news(reading) {
             return;
         }
@@ -80,8 +80,9 @@ impl Meter {
                 (new.moved, new.sessions) = (old.moved, old.sessions);
                 let same_window =
                     window.resets_at.is_none() || (resets_at - old.resets_at).abs() <= SAME_RESET;
-                // Movement with no session in between is the person's own use.
-                if same_window && sessions_since > 0 && new.used >= old.used {
+                // Movement with no session in between is the person's own use. A feed that is read often
+                // shows most of a session's use before that session ends.
+                if same_window && (sessions_since > 0 || running) && new.used >= old.used {
                     let kept = KEPT_PER_SESSION.powf(sessions_since.into());
                     new.moved = new.moved * kept + (new.used - old.used);
                     new.sessions = new.sessions * kept + f64::from(sessions_since);

@@ -1,13 +1,15 @@
-//! What a pool allows now: whether anything may start, and whether there is a surplus for lanes.
+//! What a pool allows now: whether anything may start, and what must leave room for more pressing work.
+
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::meter::MeteredWindow;
 use crate::time::{DAY, after, short};
-use crate::{Meter, PoolPolicy};
+use crate::{Meter, PoolPolicy, Priority};
 
-/// Tasks are left this much more than they have been using.
+/// More pressing work is left this much more than it has been using.
 const HEADROOM: f64 = 1.3;
 /// Before there is a record, tasks are taken to use this share of a window. It weighs as much as a day.
 const PRIOR_USE: f64 = 0.6;
@@ -39,6 +41,9 @@ pub struct Spent {
     pub uncovered: u32,
     /// Sessions on tasks within the meter's horizon.
     pub task_sessions: u32,
+    /// Those of them on urgent, on high and on medium tasks.
+    #[serde(default)]
+    pub by_priority: [u32; 3],
     pub first_session: Option<Timestamp>,
 }
 
@@ -60,6 +65,8 @@ pub struct Allowance {
     pub closed: Option<Closed>,
     /// Why no lane may start.
     pub closed_to_lanes: Option<Closed>,
+    /// Why no new task of a priority may start.
+    pub closed_to_tasks: BTreeMap<Priority, Closed>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -99,6 +106,23 @@ impl Gauge {
         }
     }
 
+    /// What `others` will not need if they go on using `rate` a second, and if that is nothing, until when.
+    fn surplus(&self, reserve: f64, rate: f64, others: &str, now: Timestamp) -> (f64, Option<Closed>) {
+        let (above_reserve, need_per_second) = (1.0 - reserve - self.used, HEADROOM * rate);
+        let surplus = above_reserve - need_per_second * (self.resets_at - now).as_secs_f64();
+        let closed = (surplus <= 0.0).then(|| {
+            // What they will need shrinks as the reset draws near, and so a surplus appears.
+            let wait = SignedDuration::try_from_secs_f64((-surplus / need_per_second).ceil() + 1.0);
+            let until = wait.map_or(self.resets_at, |wait| after(now, wait).min(self.resets_at));
+            let (left, name) = (above_reserve.max(0.0) * 100.0, self.name());
+            let why = format!(
+                "{others} may need all of the {left:.0}% that its {name} window has above the reserve"
+            );
+            Closed { why, until: Some(until) }
+        });
+        (surplus, closed)
+    }
+
     fn length(&self) -> SignedDuration {
         SignedDuration::from_mins(self.minutes.into())
     }
@@ -125,9 +149,11 @@ impl Pool {
             floor: LOWEST_FLOOR,
             closed: None,
             closed_to_lanes: None,
+            closed_to_tasks: BTreeMap::new(),
         };
         allowance.closed = self.closed(&allowance, policy, now, tomorrow);
         self.pace_lanes(&mut allowance, now);
+        self.pace_tasks(&mut allowance, now);
         allowance
     }
 
@@ -177,22 +203,14 @@ impl Pool {
     fn pace_lanes(&self, allowance: &mut Allowance, now: Timestamp) {
         let mut closed = None;
         if let Some((longest, shorter)) = allowance.windows.split_last() {
-            let above_reserve = 1.0 - allowance.reserve - longest.used;
-            let need_per_second = HEADROOM * self.task_rate(longest, now);
-            let time_left = longest.resets_at - now;
-            let surplus = above_reserve - need_per_second * time_left.as_secs_f64();
-            let share_left = time_left.div_duration_f64(longest.length()).min(1.0);
+            let prior = PRIOR_USE * DAY.div_duration_f64(longest.length());
+            let rate = self.rate(f64::from(self.spent.task_sessions) * longest.session_cost + prior, now);
+            let (surplus, none_left) = longest.surplus(allowance.reserve, rate, "tasks", now);
+            let share_left = (longest.resets_at - now).div_duration_f64(longest.length()).min(1.0);
             allowance.surplus = Some(surplus);
             allowance.floor = LOWEST_FLOOR + FLOOR_RISE * (1.0 - surplus / share_left).clamp(0.0, 1.0);
-            if surplus <= 0.0 {
-                // What tasks will need shrinks as the reset draws near, and so a surplus appears.
-                let wait = SignedDuration::try_from_secs_f64((-surplus / need_per_second).ceil() + 1.0);
-                let until = wait.map_or(longest.resets_at, |wait| after(now, wait).min(longest.resets_at));
-                let (left, name) = (above_reserve.max(0.0) * 100.0, longest.name());
-                let why = format!(
-                    "tasks may need all of the {left:.0}% that its {name} window has above the reserve"
-                );
-                closed = Some(Closed { why, until: Some(until) });
+            if none_left.is_some() {
+                closed = none_left;
             } else if let Some(gauge) = shorter.iter().rfind(|gauge| gauge.used > SHORT_WINDOW_FOR_LANES) {
                 let why = format!("its {} window is at {:.0}%", gauge.name(), gauge.used * 100.0);
                 closed = Some(Closed { why, until: Some(gauge.resets_at) });
@@ -202,12 +220,26 @@ impl Pool {
         allowance.closed_to_lanes = self.unreadable.as_ref().map(blind).or(closed);
     }
 
-    /// The share of `gauge`'s window that tasks use in a second.
-    fn task_rate(&self, gauge: &Gauge, now: Timestamp) -> f64 {
+    /// A backlog of minor tasks must not use up the week by Thursday, and leave an urgent one to wait for
+    /// the reset. No task is held on a guess: there is no prior, and a session's cost must have been measured.
+    fn pace_tasks(&self, allowance: &mut Allowance, now: Timestamp) {
+        let current = self.meter.windows.iter().rfind(|window| now < window.resets_at);
+        let cost = current.and_then(MeteredWindow::measured_cost);
+        let Some((longest, cost)) = allowance.windows.last().zip(cost) else { return };
+        let mut higher = 0;
+        for (priority, sessions) in Priority::ALL[1..].iter().zip(self.spent.by_priority) {
+            higher += sessions;
+            let rate = self.rate(f64::from(higher) * cost, now);
+            let (_, none_left) = longest.surplus(allowance.reserve, rate, "tasks of higher priority", now);
+            allowance.closed_to_tasks.extend(none_left.filter(|_| higher > 0).map(|why| (*priority, why)));
+        }
+    }
+
+    /// What `used` comes to in a second, over the time that the pool has been watched and a day more.
+    fn rate(&self, used: f64, now: Timestamp) -> f64 {
         let since_first = self.spent.first_session.map_or(SignedDuration::ZERO, |first| now - first);
         let watched = since_first.clamp(SignedDuration::ZERO, self.meter.horizon());
-        let used = f64::from(self.spent.task_sessions) * gauge.session_cost;
-        (used + PRIOR_USE * DAY.div_duration_f64(gauge.length())) / (watched + DAY).as_secs_f64()
+        used / (watched + DAY).as_secs_f64()
     }
 }
 

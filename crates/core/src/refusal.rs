@@ -52,6 +52,7 @@ pub(crate) enum Refusal<'a> {
     Lacks { capability: &'a str },
     ReviewFull { waiting: usize, limit: usize },
     NoSurplus { pool: &'a str, closed: &'a Closed },
+    NoRoom { pool: &'a str, closed: &'a Closed },
     NotWorthIt { draw: f64, floor: f64, until: Timestamp },
     Rule { rule: &'a crate::Rule, failed: bool },
 }
@@ -80,7 +81,7 @@ impl Refusal<'_> {
             Self::Elsewhere { .. } | Self::Assigned { .. } | Self::Offered(_) => Reason::Assigned,
             Self::Lacks { .. } => Reason::NoAgent,
             Self::ReviewFull { .. } => Reason::ReviewFull,
-            Self::NoSurplus { .. } => Reason::Quota,
+            Self::NoSurplus { .. } | Self::NoRoom { .. } => Reason::Quota,
             Self::NotWorthIt { .. } => Reason::NotWorthIt,
             Self::Rule { .. } => Reason::Rule,
         }
@@ -96,7 +97,7 @@ impl Refusal<'_> {
             | Self::NotWorthIt { until, .. } => Some(until),
             Self::Leased(lease) => Some(lease.expires_at),
             Self::Offered(offer) => Some(offer.lapses_at),
-            Self::NoSurplus { closed, .. } => closed.until,
+            Self::NoSurplus { closed, .. } | Self::NoRoom { closed, .. } => closed.until,
             Self::Held(_)
             | Self::InReview(_)
             | Self::Parked(_)
@@ -142,6 +143,7 @@ impl fmt::Display for Refusal<'_> {
             Self::NoSurplus { pool, closed } => {
                 write!(f, "pool {pool} has no surplus for lanes: {}", closed.why)
             }
+            Self::NoRoom { pool, closed } => write!(f, "pool {pool} is running short: {}", closed.why),
             Self::NotWorthIt { draw, floor, .. } => {
                 write!(
                     f,

@@ -119,9 +119,13 @@ impl Tx<'_> {
                    SUM(cost_usd) FILTER (WHERE today),
                    COUNT(*) FILTER (WHERE ended_at IS NULL),
                    COUNT(*) FILTER (WHERE counts AND (ended_at IS NULL OR ended_at > ?5)),
-                   COUNT(*) FILTER (WHERE counts AND kind = ?6 AND started_at >= ?7),
-                   (SELECT MIN(started_at) FROM sessions WHERE pool = ?1)
-            FROM (SELECT started_at, ended_at, kind, cost_usd,
+                   COUNT(*) FILTER (WHERE counts AND on_task),
+                   (SELECT MIN(started_at) FROM sessions WHERE pool = ?1),
+                   COUNT(*) FILTER (WHERE counts AND on_task AND priority = 'urgent'),
+                   COUNT(*) FILTER (WHERE counts AND on_task AND priority = 'high'),
+                   COUNT(*) FILTER (WHERE counts AND on_task AND priority = 'medium')
+            FROM (SELECT ended_at, priority, cost_usd,
+                         kind = ?6 AND started_at >= ?7 AS on_task,
                          outcome IS DISTINCT FROM 'unavailable' AS counts,
                          started_at >= ?3 AND started_at < ?4 AS today
                   FROM sessions WHERE pool = ?1 AND started_at >= ?2) AS lately";
@@ -137,6 +141,7 @@ impl Tx<'_> {
                 uncovered: row.get(3)?,
                 task_sessions: row.get(4)?,
                 first_session: row.get(5)?,
+                by_priority: [row.get(6)?, row.get(7)?, row.get(8)?],
             })
         })?;
         Ok(Pool {

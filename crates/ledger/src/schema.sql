@@ -41,7 +41,7 @@ CREATE INDEX sessions_by_work ON sessions (work, session) WHERE role = 'own';
 CREATE INDEX sessions_by_time ON sessions (started_at, session);
 CREATE INDEX sessions_by_agent ON sessions (agent, started_at, outcome);
 CREATE INDEX sessions_by_lane ON sessions (lane, started_at) WHERE lane IS NOT NULL;
-CREATE INDEX sessions_by_pool ON sessions (pool, started_at, ended_at, outcome, kind, cost_usd) WHERE pool IS NOT NULL;
+CREATE INDEX sessions_by_pool ON sessions (pool, started_at, ended_at, outcome, kind, priority, cost_usd) WHERE pool IS NOT NULL;
 CREATE INDEX grades ON sessions (category, started_at, session, grade) WHERE grade IS NOT NULL;
 
 -- The decision behind each session and the facts that it was made from, as compressed JSON.

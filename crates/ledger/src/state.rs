@@ -193,7 +193,9 @@ impl Tx<'_> {
                      AND outcome IS DISTINCT FROM 'unavailable'";
         let earliest = weir_core::time::after(since, -weir_core::time::DAY);
         let sessions = self.number(sql, &[&pool, &earliest, &since, &reading.observed_at])?;
-        meter.observe(&reading, sessions as u32);
+        let sql = "SELECT COUNT(*) FROM sessions WHERE ended_at IS NULL AND pool = ?1 AND started_at < ?2";
+        let running = self.number(sql, &[&pool, &reading.observed_at])?;
+        meter.observe(&reading, sessions as u32, running > 0);
         Ok(true)
     }
 

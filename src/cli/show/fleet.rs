@@ -87,9 +87,12 @@ fn pool(page: &mut Page, PoolStatus { pool, allowance }: &PoolStatus) {
         ]
     });
     page.table(windows.collect::<Vec<_>>());
-    let closed = allowance.closed.as_ref().map(|closed| ("Closed", closed));
+    let closed = allowance.closed.as_ref().map(|closed| ("Closed".to_owned(), closed));
+    let tasks = allowance.closed_to_tasks.first_key_value();
+    let tasks =
+        tasks.map(|(priority, closed)| (format!("No new work of {priority} priority or less"), closed));
     if let Some((what, closed)) =
-        closed.or(allowance.closed_to_lanes.as_ref().map(|closed| ("No lanes", closed)))
+        closed.or(tasks).or(allowance.closed_to_lanes.as_ref().map(|closed| ("No lanes".to_owned(), closed)))
     {
         let until = closed.until.map(|until| format!(" until {}", page.when(until))).unwrap_or_default();
         page.table([vec![cell(WARY, format_args!("{what}{until}: {}", closed.why))]]);

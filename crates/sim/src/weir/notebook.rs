@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use weir_core::time::{DAY, after, start_of_day};
 use weir_core::{
-    Blame, Ending, Fleet, Grade, Health, Kind, Lease, Memories, Meter, Observations, Outcome, Pool, Quality,
-    Reading, Recent, SessionId, Snapshot, Spent, Survey,
+    Blame, Ending, Fleet, Grade, Health, Kind, Lease, Memories, Meter, Observations, Outcome, Pool, Priority,
+    Quality, Reading, Recent, SessionId, Snapshot, Spent, Survey,
 };
 
 use super::{Books, POOL};
@@ -29,6 +29,7 @@ pub struct Notebook {
 
 struct Row {
     kind: Kind,
+    priority: Priority,
     recent: Recent,
     started_at: Timestamp,
     ended_at: Option<Timestamp>,
@@ -54,19 +55,25 @@ impl Notebook {
     fn observe(&mut self, reading: &Reading) {
         let last = self.meter.observed_at.unwrap_or(reading.observed_at);
         let ended = self.since(after(last, -DAY)).filter(|row| row.ended_at > Some(last)).count();
-        self.meter.observe(reading, ended as u32);
+        let running = self.running.iter().any(|lease| lease.started_at < reading.observed_at);
+        self.meter.observe(reading, ended as u32, running);
     }
 
     fn spent(&self, survey: &Survey<'_>) -> Spent {
         let horizon = after(survey.now, -self.meter.horizon());
         let observed = self.meter.observed_at.unwrap_or(survey.now);
+        let mut tasks = [0; 4];
+        self.since(horizon)
+            .filter(|row| row.kind == Kind::Task)
+            .for_each(|row| tasks[row.priority as usize] += 1);
         let lately = self.since(after(observed, -DAY));
         Spent {
             sessions_today: self.since(start_of_day(survey.now, survey.zone)).count() as u32,
             usd_today: 0.0,
             running: self.running.len() as u32,
             uncovered: lately.filter(|row| row.ended_at.is_none_or(|end| end > observed)).count() as u32,
-            task_sessions: self.since(horizon).filter(|row| row.kind == Kind::Task).count() as u32,
+            task_sessions: tasks.iter().sum(),
+            by_priority: [tasks[0], tasks[1], tasks[2]],
             first_session: self.sessions.first().map(|row| row.started_at),
         }
     }
@@ -109,6 +116,7 @@ impl Books for Notebook {
         let lane = (work.kind != Kind::Task).then(|| work.source.clone());
         self.sessions.push(Row {
             kind: work.kind,
+            priority: work.priority,
             recent: Recent { category: work.category.clone(), lane },
             started_at: lease.started_at,
             ended_at: None,

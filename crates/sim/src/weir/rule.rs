@@ -24,6 +24,7 @@ weir_core::words! {
         Blame = "blaming the agent",
         AgentRest = "agents rest",
         Surplus = "lanes spend the surplus",
+        Room = "tasks leave room for higher priorities",
         Floor = "quality floor",
     }
 }
@@ -72,8 +73,12 @@ impl Rule {
     }
 
     pub(super) fn strip_board(self, board: &mut Board<'_>) {
-        if self == Self::Surplus {
-            board.pools.values_mut().for_each(|allowance| allowance.closed_to_lanes = None);
+        for allowance in board.pools.values_mut() {
+            match self {
+                Self::Surplus => allowance.closed_to_lanes = None,
+                Self::Room => allowance.closed_to_tasks.clear(),
+                _ => {}
+            }
         }
     }
 }
