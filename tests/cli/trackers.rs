@@ -104,3 +104,18 @@ fn a_title_cannot_send_control_codes_to_the_terminal() {
         assert_has(coloured.text(&[command]), "Clear \u{fffd}[2J\u{fffd} it");
     }
 }
+
+#[test]
+fn the_reference_config_loads_and_shows_every_key() {
+    let page = include_str!("../../docs/config.md");
+    let config = page.split("```").find_map(|block| block.strip_prefix("toml\n")).unwrap();
+    let scene = Scene::new();
+    scene.config(config).commit();
+    scene.text(&["replay"]);
+    let schema = scene.json(&["schema"]);
+    let tables = schema["definitions"].as_object().unwrap().values().chain([&schema]);
+    for key in tables.filter_map(|table| table["properties"].as_object()).flat_map(|keys| keys.keys()) {
+        let is_shown = [format!("{key} ="), format!("[{key}")].iter().any(|form| config.contains(form));
+        assert!(is_shown, "docs/config.md lacks `{key}`");
+    }
+}
