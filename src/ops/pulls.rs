@@ -201,10 +201,11 @@ impl Follower<'_> {
         Ok(Some(self.settled(Settlement::Merged, unclosed.flatten().or(behind))))
     }
 
-    /// Sends the work back if a reviewer or CI has an objection that no agent has been told of.
+    /// Sends the work back for a review, a failure or a conflict that no agent has been told of.
     fn listen(&mut self, pull: Pull, request: &PullRequest) -> Result<Option<Settled>> {
         let objects = |said: &Feedback| said.objects && !pull.told.contains(&said.key);
         let mut said = self.pulls.reviews(pull.number)?;
+        said.extend(request.conflict());
         match self.pulls.failures(&request.head) {
             Ok(failures) => said.extend(failures),
             // A token that may not read checks can still pass on a review.

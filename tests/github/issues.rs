@@ -30,6 +30,13 @@ fn every_page_is_read_before_anything_is_ordered_or_left_out() {
     assert_eq!(scene.ready().len(), 149);
     assert_eq!(github.statuses("state=open"), [304, 304, 200]);
 
+    scene.call(&["doctor"]);
+    assert_eq!(
+        github.statuses("/permission"),
+        [200],
+        "even without the cache, each author is asked about once"
+    );
+
     github.fail("page=3", Reply::error(502, "Server Error"));
     assert_has(unknown(&scene), "502");
 }

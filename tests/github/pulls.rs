@@ -170,6 +170,20 @@ fn failed_ci_sends_work_back_once_for_each_commit_and_only_when_all_checks_have_
 }
 
 #[test]
+fn a_conflict_with_the_base_goes_back_to_an_agent() {
+    let (github, scene) = proposed();
+    scene.write("work-1", "A person's\n").commit().git(&["push", "-q", "origin", "main"]);
+    assert_eq!(scene.drain().len(), 1, "GitHub has not worked it out yet");
+    let head = github.state().head(PULL);
+    github.state().conflicting.push(head);
+    scene.script("a", "cat > \"$OUT/brief\"; echo Both > work-1; echo 'weir: done'");
+    assert_eq!(scene.drain().len(), 2);
+    assert_has(scene.trace("brief"), "It conflicts with its base.");
+    scene.text(&["review", "accept", "1"]);
+    assert_eq!(scene.read("work-1"), "Both\n");
+}
+
+#[test]
 fn only_a_reviewers_latest_verdict_counts_and_a_token_without_checks_still_hears_it() {
     let (github, scene) = proposed();
     github.state().review(PULL, "writer", "CHANGES_REQUESTED", "Withdrawn");

@@ -90,6 +90,11 @@ fn small_files_that_stand_for_much_memory_are_refused() {
     check(TASK, format!("---\n{}---\n", "a: 1\n".repeat(60_000)), "limit of 256 KiB");
     let zeros = format!("[{}0]", "0,".repeat(7 << 20));
     check(BEADS, format!(r#"{{"id": 1, "labels": {zeros}}}"#), "limit of 100000 values");
+    check(
+        BEADS,
+        format!("{{\"id\": 1, \"labels\": \"{}\"}}\n", "a,".repeat(90_000)).repeat(200),
+        "5000000 labels",
+    );
     check(LIST, zeros, "limit of 1000000 records");
     check(SUPPLY, format!("[{}0]", "0,".repeat(1 << 20)), "limit of 1000000 records");
     check(SUPPLY, format!("<rss><channel>{}", "<item/>".repeat(1 << 20)), "limit of 500000 elements");

@@ -45,7 +45,11 @@ pub(super) fn answer(state: &mut State, method: &str, uri: &Uri, request: &Value
             let branch = query["head"].strip_prefix("acme:").unwrap();
             paged(state.pulls.values().filter(|pull| pull["head"]["ref"] == branch).cloned().collect())
         }
-        ("GET", ["pulls", _]) => Reply::new(200, state.pulls[&number].clone()),
+        ("GET", ["pulls", _]) => {
+            let (head, mut pull) = (state.head(number), state.pulls[&number].clone());
+            pull["mergeable"] = json!(state.conflicting.contains(&head).then_some(false));
+            Reply::new(200, pull)
+        }
         ("GET", ["pulls" | "issues", _, "reviews" | "comments"]) => paged(list),
         ("GET", ["commits", _, kind]) => {
             let (total, mut reply) = (list.len(), paged(list));

@@ -22,6 +22,8 @@ pub struct State {
     /// Lists by their path below the repository, such as `pulls/2/reviews`.
     pub lists: BTreeMap<String, Vec<Value>>,
     pub blockers: BTreeMap<u64, Vec<u64>>,
+    /// Commits that are known not to be mergeable. For all others, that is not worked out yet.
+    pub conflicting: Vec<String>,
     /// What GraphQL has on each issue.
     pub edits: BTreeMap<u64, Vec<Value>>,
     pub events: BTreeMap<u64, Vec<Value>>,

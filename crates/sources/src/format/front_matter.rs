@@ -92,7 +92,10 @@ pub(crate) fn set(file: &[u8], dialect: Dialect, key: &str, value: &str) -> Resu
     let is_right = |after: Mapping| {
         after.fields.get(key).text() == Some(value) && others(&after, key).eq(others(&before, key))
     };
-    if !Page::split(&edited, dialect).is_ok_and(|page| page.mapping().is_ok_and(is_right)) {
+    // A comment can stand within a value's span, as in `state: | # why`.
+    let old = before.fields.get(key).written().unwrap_or_default();
+    let drops_comment = page.yaml[range].matches('#').count() > old.matches('#').count();
+    if drops_comment || !Page::split(&edited, dialect).is_ok_and(|page| page.mapping().is_ok_and(is_right)) {
         let message = format!("`{key}` cannot be changed by itself; write it as a plain `{key}: value` line");
         return Err(Fault::new(message).on(before.line(key)));
     }

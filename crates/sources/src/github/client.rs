@@ -1,5 +1,7 @@
 //! Requests to GitHub: authenticated, conditional, paged, and only ever to the API's own host.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -30,6 +32,8 @@ pub(super) struct Client<'a> {
     agent: ureq::Agent,
     token: Token,
     pace: Pace,
+    /// Whether each login that has come up has write access. It spares requests where there is no cache.
+    pub writers: RefCell<BTreeMap<String, bool>>,
 }
 
 pub(super) enum Failure {
@@ -73,7 +77,7 @@ impl<'a> Client<'a> {
             .max_redirects(0)
             .timeout_global(Some(repository.timeout.unsigned_abs()));
         let pace = Pace::new(cx, &repository.api, token.digest());
-        Ok(Self { cx, repository, agent: config.build().into(), token, pace })
+        Ok(Self { cx, repository, agent: config.build().into(), token, pace, writers: RefCell::default() })
     }
 
     /// `path` is below the repository's own.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::client::Answer;
 use super::trust::Account;
-use super::{Pulls, encoded};
+use super::{PullRequest, Pulls, encoded};
 use crate::Error;
 use crate::error::shorten;
 
@@ -141,6 +141,13 @@ impl Pulls<'_> {
             feedback.push(Feedback { key: format!("{kind} {}", remark.id), objects, text });
         }
         Ok(feedback)
+    }
+}
+
+impl PullRequest {
+    pub fn conflict(&self) -> Option<Feedback> {
+        let text = "It conflicts with its base.".to_owned();
+        self.conflicts.then(|| Feedback { key: format!("conflict {}", self.head), objects: true, text })
     }
 }
 

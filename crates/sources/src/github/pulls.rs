@@ -31,6 +31,8 @@ pub struct PullRequest {
     /// The commit that it proposes.
     pub head: String,
     pub state: PullState,
+    /// GitHub has found that it cannot be merged as it is.
+    pub conflicts: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,6 +51,8 @@ struct Listed {
     merged_at: Option<Timestamp>,
     /// Before a merge, that of a trial.
     merge_commit_sha: Option<String>,
+    /// Null until GitHub has worked it out, and absent in a list.
+    mergeable: Option<bool>,
     head: Side,
     base: Side,
 }
@@ -73,7 +77,8 @@ impl From<Listed> for PullRequest {
             None if listed.state == "open" => PullState::Open,
             None => PullState::Closed { at: listed.closed_at },
         };
-        Self { number: listed.number, url: listed.html_url, head: listed.head.sha, state }
+        let conflicts = listed.mergeable == Some(false);
+        Self { number: listed.number, url: listed.html_url, head: listed.head.sha, state, conflicts }
     }
 }
 

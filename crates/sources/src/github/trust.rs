@@ -76,7 +76,10 @@ impl Client<'_> {
         let Some(Account { login, .. }) = account.filter(|account| account.kind == "User") else {
             return Ok(false);
         };
-        self.remembered(&("access", login), &(), ACCESS_KEPT, || {
+        if let Some(known) = self.writers.borrow().get(login) {
+            return Ok(*known);
+        }
+        let can_write = self.remembered(&("access", login), &(), ACCESS_KEPT, || {
             match self.get::<Access>(&format!("/collaborators/{}/permission", encoded(login))) {
                 Ok(access) => Ok(matches!(&*access.permission, "admin" | "write")),
                 Err(Failure::Refused { status: 404, .. }) => Ok(false),
@@ -87,7 +90,9 @@ impl Client<'_> {
                 }
                 Err(outage) => Err(outage),
             }
-        })
+        })?;
+        self.writers.borrow_mut().insert(login.clone(), can_write);
+        Ok(can_write)
     }
 
     pub fn history(&self, issue: u64) -> Answer<History> {

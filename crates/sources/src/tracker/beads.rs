@@ -31,6 +31,12 @@ struct Version {
     is_deleted: bool,
 }
 
+impl std::borrow::Borrow<Entry> for Version {
+    fn borrow(&self) -> &Entry {
+        &self.entry
+    }
+}
+
 fn parse(records: &mut Records) -> Result<Vec<Entry>, Fault> {
     let is_issue = |record: &Value| record.get("_type").text().is_none_or(|kind| kind == "issue");
     let versions = records.map(is_issue, |id, issue, line| Version {

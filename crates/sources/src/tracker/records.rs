@@ -1,5 +1,6 @@
 //! Trackers that are one file or command of JSON records.
 
+use std::borrow::Borrow;
 use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,9 @@ use crate::format::decode;
 use crate::format::json::{self, Faults, LINES_LIMIT, Lines};
 use crate::format::value::Value;
 use crate::{Context, Feed, file};
+
+/// In one source. A name takes some 60 bytes of memory, and can be written in two.
+const MOST_NAMES: usize = 5_000_000;
 
 /// What sets one such tracker apart from the others.
 pub(super) struct Format {
@@ -126,21 +130,31 @@ impl Format {
 
 impl Records<'_> {
     /// What `read` makes of each record, given its id and line. A record that `is_task` denies is passed over.
-    pub fn map<T>(
+    pub fn map<T: Borrow<Entry>>(
         &mut self,
         is_task: fn(&Value) -> bool,
         mut read: impl FnMut(&str, &Value, u32) -> T,
     ) -> Result<Vec<T>, Fault> {
-        let mut all = Vec::new();
+        let (mut all, mut names) = (Vec::new(), 0);
         let key = self.format.id_key;
         let too_many = self.format.walk(&mut self.content, |line, record| {
             match json::object::<Value>(record) {
                 Ok(record) if !is_task(&record) => {}
                 Ok(record) => match record.get(key).text() {
-                    Some(id) => all.push(read(id, &record, line)),
+                    Some(id) => {
+                        let read = read(id, &record, line);
+                        let Entry { labels, mentions, assignees, .. } = read.borrow();
+                        names += labels.len() + mentions.len() + assignees.len();
+                        all.push(read);
+                    }
                     None => self.faults.push(Fault::new(format!("a record has no `{key}`")).on(line)),
                 },
                 Err(fault) => self.faults.push(fault.on(line)),
+            }
+            if names > MOST_NAMES {
+                let message =
+                    format!("has more than the limit of {MOST_NAMES} labels, assignees and dependencies");
+                return ControlFlow::Break(Fault::new(message));
             }
             json::check_count(all.len() + self.faults.len())
                 .map_or_else(ControlFlow::Break, ControlFlow::Continue)

@@ -55,6 +55,13 @@ fn check(before: &str, dialect: Dialect, value: &str) {
     }
 }
 
+#[test]
+fn what_fuzzing_has_found() {
+    for front in ["state: | #  todo", "state: > # why\n  todo"] {
+        check(&format!("---\n{front}\n---\n"), Dialect::Plain, "done");
+    }
+}
+
 fn config() -> ProptestConfig {
     let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     config.cases = config.cases.max(5000);
