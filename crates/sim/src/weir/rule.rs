@@ -18,6 +18,7 @@ weir_core::words! {
         QualityDrag = "quality_drag",
         CoolDown = "cool-down",
         Parking = "parking after misses",
+        EarlyParking = "parking at the second miss (the third instead)",
         SessionCap = "max_sessions_per_task",
         Rest = "lanes rest",
         AdaptiveRest = "rest adapts",
@@ -66,6 +67,7 @@ impl Rule {
                 }
                 (Self::StartedFirst, _) if work.tier == 1 => work.tier = 2,
                 (Self::CoolDown, Some(attempts)) => attempts.last_ended = None,
+                (Self::EarlyParking, Some(attempts)) => attempts.excused += 1,
                 (Self::Parking, Some(attempts)) => attempts.excused = attempts.misses,
                 _ => {}
             }
