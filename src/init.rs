@@ -2,12 +2,12 @@
 
 use std::fmt::Write as _;
 use std::io::{ErrorKind, Write as _};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
 use weir_runner::harness::Harness;
+use weir_runner::on_path;
 use weir_sources::{Feed, Source, Tracker};
 
 use crate::config::FILE_NAME;
@@ -123,11 +123,4 @@ fn write_run(text: &mut String, root: &Path) -> Result<Option<String>, std::fmt:
     }
     *text += "# copy = [\".env\"]  # ignored files that each worktree needs\n# max_unreviewed = 12\n";
     Ok(is_on.then(|| check.join(" ")))
-}
-
-/// Where `program` would be started from.
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    let is_executable =
-        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(is_executable)
 }

@@ -10,7 +10,6 @@ use weir_ledger::{Ledger, Location};
 use weir_runner::Judge;
 use weir_sources::Tracker;
 
-use crate::init::on_path;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -196,7 +195,7 @@ fn programs(workspace: &Workspace) -> Vec<Check> {
 fn program(workspace: &Workspace, name: String, program: &str) -> Check {
     let is_path = program.contains('/');
     let file = if is_path { workspace.root().join(program) } else { program.into() };
-    match on_path(&file.to_string_lossy()) {
+    match weir_runner::on_path(&file.to_string_lossy()) {
         Some(found) => Check::fine(name, format_args!("it runs {}", found.display())),
         None if is_path && file.is_file() => Check::fault(
             name,

@@ -46,16 +46,27 @@ impl Workspace {
     }
 
     pub fn agents_report(&self, period: Period) -> Result<AgentsReport> {
-        self.yields_in(&mut self.look_at_sessions()?, period)
-    }
-
-    pub fn yields_in(&self, view: &mut View, period: Period) -> Result<AgentsReport> {
-        let pools = view.snapshot.fleet.pools.iter();
-        let costs = pools
-            .filter_map(|(name, pool)| Some((name.clone(), pool.meter.windows.last()?.measured_cost()?)));
-        let mut tally = YieldTally::new(costs.collect());
+        let mut view = self.look_at_sessions()?;
+        let mut tally = yield_tally(&view);
         period.sample(&mut view.ledger, |sample| tally.add(sample))?;
         Ok(tally.report())
+    }
+
+    /// The agents' and the routing report from `since` until now, in one pass over the sessions.
+    pub fn reports_since(
+        &self,
+        view: &mut View,
+        since: Timestamp,
+        window: SignedDuration,
+    ) -> Result<(AgentsReport, Result<RoutingReport>)> {
+        let period = Period { since: Some(since), until: Some(view.snapshot.now) };
+        let mut tally = yield_tally(view);
+        let routing = self.routing_in(view, None, window, period, |sample| tally.add(sample));
+        if routing.is_err() {
+            tally = yield_tally(view);
+            period.sample(&mut view.ledger, |sample| tally.add(sample))?;
+        }
+        Ok((tally.report(), routing))
     }
 
     pub fn experiments_report(&self) -> Result<Vec<ExperimentSummary>> {
@@ -71,15 +82,17 @@ impl Workspace {
         window: SignedDuration,
         period: Period,
     ) -> Result<RoutingReport> {
-        self.routing_in(&mut self.look_at_sessions()?, file, window, period)
+        self.routing_in(&mut self.look_at_sessions()?, file, window, period, |_| {})
     }
 
-    pub fn routing_in(
+    /// `also` is shown each session of the period.
+    fn routing_in(
         &self,
         View { snapshot, ledger, .. }: &mut View,
         file: Option<&Path>,
         window: SignedDuration,
         period: Period,
+        mut also: impl FnMut(&Sample<'_>),
     ) -> Result<RoutingReport> {
         if let Some((agent, why)) = snapshot.fleet.unknown_history.first_key_value() {
             anyhow::bail!(
@@ -103,10 +116,21 @@ impl Workspace {
             return Err(usage("--since must be earlier than --until, which is now by default"));
         }
         let mut tally = RoutingTally::new(self.config.agents.keys().map(String::as_str));
-        Period { since: Some(since), until: Some(after(until, window)) }
-            .sample(ledger, |sample| tally.add(sample))?;
+        Period { since: Some(since), until: Some(after(until, window)) }.sample(ledger, |sample| {
+            tally.add(sample);
+            if sample.started_at <= until {
+                also(sample);
+            }
+        })?;
         Ok(tally.report(&routes, (&receipts, file.is_none()), (since, until), window))
     }
+}
+
+fn yield_tally(view: &View) -> YieldTally {
+    let pools = view.snapshot.fleet.pools.iter();
+    let costs =
+        pools.filter_map(|(name, pool)| Some((name.clone(), pool.meter.windows.last()?.measured_cost()?)));
+    YieldTally::new(costs.collect())
 }
 
 fn read_decisions(context: &weir_sources::Context, path: &Path) -> Result<Vec<(Timestamp, Option<String>)>> {

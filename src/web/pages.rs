@@ -12,7 +12,7 @@ use weir_core::{Part, Reason, SessionId, Verdict};
 
 use super::{Dashboard, chart, diff, lock};
 use crate::failure::usage;
-use crate::ops::{Period, View};
+use crate::ops::View;
 use crate::workspace::Workspace;
 
 const PER_PAGE: usize = 50;
@@ -155,12 +155,17 @@ pub(super) fn review(Visit { weir, .. }: &Visit<'_>, _: &Asked) -> Result<Page> 
 }
 
 pub(super) fn delivery(Visit { weir, .. }: &Visit<'_>, asked: &Asked) -> Result<Page> {
-    let (session, mut view) = (asked.session()?, weir.look(None, None)?);
+    let session = asked.session()?;
     let delivery = weir.delivery_of(session)?;
+    let (view, patch) = std::thread::scope(|scope| {
+        let patch = scope.spawn(|| weir.diff(&delivery));
+        (weir.look(None, None), patch.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let mut view = view?;
     let entry = weir.review_queue(&mut view)?.into_iter().find(|entry| entry.session == session);
     let entry = entry.ok_or_else(|| usage(format!("{} has been merged", delivery.branch.name)))?;
     // With its branch on another machine, the work can still be sent back.
-    let patch = weir.diff(&delivery).map_err(|error| format!("{error:#}"));
+    let patch = patch.map_err(|error| format!("{error:#}"));
     let context = context! {
         task => weir.text(&mut view, &entry.work.key()).ok(),
         entry => Serde(&entry),
@@ -231,11 +236,10 @@ pub(super) fn reports(Visit { weir, dashboard, .. }: &Visit<'_>, asked: &Asked) 
     let mut view = weir.look(None, None)?;
     let now = view.snapshot.now;
     let since: Timestamp = after(now, DAY * -i32::from(days));
-    let period = Period { since: Some(since), until: Some(now) };
     let standings = weir.standings(&mut view, &mut lock(&dashboard.tallies))?;
     let trend = |category| chart::Line::new(&standings.trends[category], since, now);
     let trends: Vec<_> = standings.quality.iter().take(MOST_TRENDS).map(|row| trend(&row.category)).collect();
-    let routing = weir.routing_in(&mut view, None, ROUTING_WINDOW, period);
+    let (yields, routing) = weir.reports_since(&mut view, since, ROUTING_WINDOW)?;
     let evidence = Evidence::ALL.iter().map(|evidence| (evidence.as_str(), evidence.meaning()));
     let context = context! {
         quality => Serde(&standings.quality),
@@ -245,7 +249,7 @@ pub(super) fn reports(Visit { weir, dashboard, .. }: &Visit<'_>, asked: &Asked) 
         no_routing => routing.as_ref().err().map(|error| format!("{error:#}")),
         evidence => Serde(evidence.collect::<std::collections::BTreeMap<_, _>>()),
         terms => Serde(weir.terms_report(&mut view)?),
-        yields => Serde(weir.yields_in(&mut view, period)?),
+        yields => Serde(&yields),
         par => PAR,
         since => Serde(since),
         periods => Serde(REPORT_DAYS),

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use crate::Agent;
 
@@ -38,6 +40,13 @@ pub(crate) fn allowed(
     let mut env: Environment = inherited.filter(|(name, _)| name.to_str().is_some_and(passes)).collect();
     env.extend(agent.iter().flat_map(|agent| &agent.env).map(|(name, value)| (name.into(), value.into())));
     env
+}
+
+/// Where `program` would be started from.
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let is_executable =
+        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(is_executable)
 }
 
 /// weir's own values of these lead to its ledger. An agent that needs a database gets other values from `env`.

@@ -29,6 +29,7 @@ use std::path::PathBuf;
 use jiff::SignedDuration;
 use weir_core::{Outcome, Usage, Work};
 
+pub use environment::on_path;
 pub use error::Error;
 pub use examine::{Examination, Login, Manual};
 pub use git::{Delivered, Head, Repo, branch_name, inert};

@@ -142,7 +142,8 @@ impl Git {
     }
 
     pub(crate) fn call<const N: usize>(&self, args: [&str; N]) -> Call<'_> {
-        let mut command = Command::new("git");
+        // With a bare name and a new environment, std would fork, which costs more the larger weir has grown.
+        let mut command = Command::new(crate::on_path("git").unwrap_or_else(|| "git".into()));
         command
             .env_clear()
             .arg("-C")
