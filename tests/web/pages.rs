@@ -268,12 +268,12 @@ fn an_address_that_names_nothing_says_so() {
     let dashboard = Dashboard::of(scene.task("parser", "").config("[agent.ann]\n"));
     let cases = [
         ("/nowhere", 404, "no such page"),
-        ("/work?id=parsr", 404, "did you mean `parser`"),
+        ("/work?id=parsr", 404, "did you mean parser"),
         ("/sessions/7", 404, "session 7"),
         ("/sessions/18446744073709551615", 404, "session"),
         ("/sessions?before=7", 404, "session 7"),
         ("/review/7", 404, "nothing from session 7"),
-        ("/queue?agent=bob", 404, "no agent `bob`"),
+        ("/queue?agent=bob", 404, "no agent bob"),
         ("/queue?held=bored", 404, "is not one of"),
         ("/reports?days=0", 404, "at least one day"),
         ("/queue?page=-1", 400, "page"),
