@@ -240,7 +240,7 @@ impl Shift {
     fn land(&self, ledger: &mut Ledger, delivery: &Delivery) -> Result<()> {
         let settled = match self.workspace.config.run.deliver {
             Deliver::Merge | Deliver::Pr => self.workspace.land(ledger, delivery, false, &self.landing)?,
-            _ => self.workspace.push(ledger, delivery, &self.landing)?,
+            Deliver::Branch => self.workspace.push(ledger, delivery, &self.landing)?,
         };
         let is_news = |settled: &crate::ops::Settled| {
             settled.result != Settlement::Held || settled.why != delivery.held

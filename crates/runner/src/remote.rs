@@ -112,10 +112,7 @@ pub(crate) struct Line<'a> {
 impl Line<'_> {
     fn fetch(&self) -> Result<(), Error> {
         let name = &self.remote.name;
-        // git would take an unknown name for a path.
-        if self.isolation.repo.remote_url(name)?.is_none() {
-            return Err(Error::NoRemote { name: name.clone() });
-        }
+        self.isolation.repo.check_remote(name)?;
         let [base, branches] = [&self.isolation.base, "weir/*"]
             .map(|branch| format!("+{}:{}", full_ref(branch), self.remote.tracking(branch)));
         // Most of these undo what a user's config may add to a fetch.

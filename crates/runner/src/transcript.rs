@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{At, Error};
@@ -69,19 +69,22 @@ fn create_private(path: &Path) -> Result<File, Error> {
 
 /// Deletes the files that were written longest ago, until the rest fit.
 pub(crate) fn prune(state: &Path) {
-    let entries = fs::read_dir(state.join(FOLDER)).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries
-        .filter_map(|entry| {
+    // The folder is read twice, as thousands of names in memory at once would double the loop's size for good.
+    let files = || {
+        fs::read_dir(state.join(FOLDER)).into_iter().flatten().flatten().filter_map(|entry| {
             let facts = entry.metadata().ok()?;
-            Some((facts.modified().ok()?, facts.len(), entry.path()))
+            Some(((facts.modified().ok()?, facts.ino()), facts.len(), entry))
         })
-        .collect();
-    files.sort_unstable();
+    };
+    let mut written: Vec<_> = files().map(|(when, length, _)| (when, length)).collect();
+    written.sort_unstable();
     let mut total = 0;
-    for (newer, (_, length, path)) in files.into_iter().rev().enumerate() {
+    let first_too_many = written.into_iter().rev().enumerate().find(|(newer, (_, length))| {
         total += length;
-        if total > TOTAL || newer >= MOST_FILES {
-            let _ = fs::remove_file(path);
-        }
+        total > TOTAL || *newer >= MOST_FILES
+    });
+    let Some((_, (last, _))) = first_too_many else { return };
+    for (_, _, entry) in files().filter(|(when, _, _)| *when <= last) {
+        let _ = fs::remove_file(entry.path());
     }
 }

@@ -42,8 +42,7 @@ impl Repo {
 
     /// Fails if there is no such remote. git itself would take the name for a path.
     pub fn check_remote(&self, name: &str) -> Result<(), Error> {
-        let url = self.git().call(["config", "--get", &format!("remote.{name}.url")]).answer()?;
-        url.map(drop).ok_or_else(|| Error::NoRemote { name: name.to_owned() })
+        self.remote_url(name)?.map(drop).ok_or_else(|| Error::NoRemote { name: name.to_owned() })
     }
 
     pub fn head(&self) -> Result<Head, Error> {
