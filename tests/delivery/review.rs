@@ -91,7 +91,7 @@ fn commits_that_a_reviewer_adds_are_checked_and_land_with_the_work() {
 fn a_branch_that_the_reviewer_amended_and_merged_is_accepted() {
     let scene = project(&["one"], WRITES, "");
     scene.drain();
-    scene.sh("git switch -q weir/tasks/one; echo better > one.txt; git commit -qam Better --amend
+    scene.sh("git switch -q weir/tasks/one; echo better > one.txt; git commit -qa --amend --no-edit
               git switch -q main; git merge -q weir/tasks/one");
     assert_eq!(scene.drain().len(), 1);
     assert_has(scene.read("tasks/one.md"), "state: done");

@@ -181,10 +181,11 @@ fn was_rebased(base: &[Commit], work: &[Commit]) -> bool {
         && work.iter().filter(|commit| !commit.is_merge).all(has_twin)
 }
 
-/// An amended commit keeps its author and time. This tells it from a branch that was just reset to the base.
+/// An amended commit keeps its author, time and subject, which tells it from a branch that was reset to the
+/// base. Author and time alone do not: weir commits as the user, and perhaps in the same second.
 fn was_amended(base: &[Commit], work: &[Commit]) -> bool {
     let is_twin = |one: &Commit, other: &Commit| {
-        one.authorship.lines().next() == other.authorship.lines().next()
+        one.authorship.lines().take(2).eq(other.authorship.lines().take(2))
             && one.files.iter().any(|file| other.files.contains(file))
     };
     work.iter().any(|commit| base.iter().any(|other| is_twin(commit, other)))
