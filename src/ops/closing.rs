@@ -102,7 +102,6 @@ impl Workspace {
 
     /// The task as its tracker shows it now.
     pub(super) fn read_task(&self, work: &WorkId) -> Option<Task> {
-        let listing = self.source(work.source())?.read(&self.context);
-        listing.tasks.into_iter().find(|task| Some(task.id.as_str()) == work.id())
+        self.source(work.source())?.find(&self.context, work.id()?)
     }
 }

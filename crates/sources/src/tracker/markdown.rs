@@ -41,6 +41,15 @@ pub(super) fn read(cx: &Context, source: &Path) -> Result<Listing, Problem> {
     Ok(draft.finish())
 }
 
+/// `None` unless the task is in the usual place, under the usual name.
+pub(super) fn read_one(cx: &Context, source: &Path, id: &str) -> Option<Listing> {
+    let name = Some(format!("{id}.md")).filter(|name| !name.contains('/'))?;
+    let bytes = file::read(&cx.root.join(source).join(&name)).ok()?;
+    let mut draft = Draft::new(cx, cx.show(source), None);
+    draft.add(name, decode(&bytes).and_then(|text| parse(id, &text)));
+    Some(draft.finish())
+}
+
 fn strike(missing: &mut BTreeSet<String>, found: &Folder) {
     for stem in found.names.iter().filter_map(|name| folder::stem(name)) {
         missing.remove(stem);

@@ -104,6 +104,15 @@ impl Source {
         })
     }
 
+    /// One task as it is now. Its links may be unresolved, since a Markdown task is read without the others.
+    pub fn find(&self, cx: &Context, id: &str) -> Option<Task> {
+        let alone = match self.layout(cx) {
+            Ok(Layout::Markdown(folder)) => markdown::read_one(cx, folder, id),
+            _ => None,
+        };
+        alone.unwrap_or_else(|| self.read(cx)).tasks.into_iter().find(|task| task.id == id)
+    }
+
     /// The task's full text, as it is now, for an agent's brief.
     pub fn text(&self, cx: &Context, task: &Task) -> Result<String, Error> {
         let text = match self.layout(cx).map_err(Error::At)? {
