@@ -121,7 +121,15 @@ impl Config {
 
     /// This config with some values replaced, as by `--set`.
     pub fn with(&self, settings: &[Setting]) -> Result<Self> {
-        self.changed(settings).map_err(|message| usage(format!("--set: {message}")))
+        let changed = self.changed(settings).map_err(|message| usage(format!("--set: {message}")))?;
+        let is_known = |pool: &String| {
+            self.policy.pools.contains_key(pool)
+                || changed.policy.agents.values().any(|agent| agent.pool.as_ref() == Some(pool))
+        };
+        match settings.iter().filter_map(Setting::pool).find(|pool| !is_known(pool)) {
+            Some(pool) => Err(usage(format!("--set: there is no pool `{pool}`"))),
+            None => Ok(changed),
+        }
     }
 
     fn changed(&self, settings: &[Setting]) -> Result<Self, String> {

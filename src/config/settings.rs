@@ -22,7 +22,7 @@ impl Setting {
         settings.collect()
     }
 
-    pub(super) fn key(&self) -> String {
+    pub fn key(&self) -> String {
         self.keys.join(".")
     }
 
@@ -33,6 +33,24 @@ impl Setting {
             keys[..],
             ["terms", _] | ["lane", _, "base"] | ["category", _, "target_share"] | ["rule", _, "points"]
         )
+    }
+
+    /// It acts while trackers and feeds are read, and so before the facts that are stored with a claim.
+    pub fn shapes_the_facts(&self) -> bool {
+        let keys: Vec<&str> = self.keys.iter().map(String::as_str).collect();
+        match keys[..] {
+            ["lane", _, key, ..] => !["base", "rest", "max_per_day", "family"].contains(&key),
+            ["source", ..]
+            | ["gate", _, "value", ..]
+            | ["pool", _, "usage", ..]
+            | ["agent", _, "history", ..] => true,
+            _ => false,
+        }
+    }
+
+    /// The pool whose key it sets.
+    pub(super) fn pool(&self) -> Option<&String> {
+        self.keys.get(1).filter(|_| self.keys[0] == "pool")
     }
 
     pub(super) fn apply(&self, root: &mut Table) -> Result<(), String> {

@@ -71,10 +71,11 @@ impl Workspace {
             match self.config.supplies.get(&work.source) {
                 Some(Feed::Path(path)) => write!(
                     text,
-                    "Find new ones and write them to `{}`, even if there are none, with the time now as \
-                     `produced_at`. Give an item the same `id` whenever it is listed. Only that file is kept.\n\n    \
-                     {{\"produced_at\": \"2030-01-31T09:00:00Z\", \"items\": [{{\"id\": \"…\", \"title\": \"…\", \"body\": \"…\"}}]}}",
-                    path.display()
+                    "Find new ones and write them to `{}`, even if there are none, with `produced_at` as it is \
+                     here. Give an item the same `id` whenever it is listed. Only that file is kept.\n\n    \
+                     {{\"produced_at\": \"{:.0}\", \"items\": [{{\"id\": \"…\", \"title\": \"…\", \"body\": \"…\"}}]}}",
+                    path.display(),
+                    self.now.unwrap_or_else(jiff::Timestamp::now)
                 )?,
                 _ => text += "Find new ones, and put them where the lane's feed lists them from.",
             }

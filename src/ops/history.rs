@@ -37,7 +37,18 @@ impl Workspace {
         cursors: &BTreeMap<String, Cursor>,
         seen: &mut Observations,
     ) -> Result<()> {
-        for (agent, history) in read {
+        // A history's categories are in lower case with `-`, whatever weir.toml calls them.
+        let policy = &self.config.policy;
+        let configured = policy.categories.keys().chain(policy.lanes.values().map(|lane| &lane.category));
+        let spelled: BTreeMap<_, _> =
+            configured.map(|name| (name.to_lowercase().replace('_', "-"), name)).collect();
+        for (agent, mut history) in read {
+            let sessions = history.iter_mut().flat_map(|history| &mut history.sessions);
+            for category in sessions.filter_map(|session| session.category.as_mut()) {
+                if let Some(name) = spelled.get(category) {
+                    category.clone_from(name);
+                }
+            }
             let known = cursors.get(&agent);
             if history.as_ref().is_ok_and(|history| Some(&history.cursor) == known) {
                 continue;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 use weir_core::report::Redirection;
+use weir_core::time::start_of_day;
 use weir_core::{Decision, Effect, Question, Rule, SessionId, Work, built_in_terms, decide};
 
 use super::View;
@@ -26,7 +27,7 @@ pub struct Replay {
     pub decisions: u64,
     pub changed: usize,
     pub changes: Vec<Change>,
-    pub caveat: &'static str,
+    pub caveat: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -91,7 +92,20 @@ impl Workspace {
         let (mut decisions, mut changes, mut treatments) = (0, Vec::new(), BTreeMap::new());
         let mut failure = None;
         self.ledger_to_read()?.read(|tx| {
-            tx.each_claim(limit.unwrap_or(u64::MAX), |session, claim| {
+            let mut capped = Vec::new();
+            for (name, _) in config.policy.lanes.iter().filter(|(_, lane)| lane.max_per_day.is_some()) {
+                capped.push((name, tx.starts_in_lane(name)?));
+            }
+            tx.each_claim(limit.unwrap_or(u64::MAX), |session, mut claim| {
+                // A lane's sessions were counted only if it had a cap at the time.
+                let snapshot = &mut claim.facts.snapshot;
+                for (lane, starts) in &capped {
+                    snapshot.fleet.sessions_today.entry((*lane).clone()).or_insert_with(|| {
+                        let before = |end| starts.partition_point(|start| *start < end);
+                        let midnight = start_of_day(snapshot.now, &self.context.zone);
+                        (before((snapshot.now, session)) - before((midnight, SessionId(0)))) as u32
+                    });
+                }
                 let treatment = treatments.entry(claim.arms).or_insert_with_key(|arms| {
                     config.treatment(arms).unwrap_or_else(|error| failure.replace(error).and(None))
                 });
@@ -113,6 +127,13 @@ impl Workspace {
         })?;
         let caveat = "Each claim is decided alone, from the best candidates that it had. Replay cannot know how other \
                       sessions would have turned out, or what they would have changed for later claims.";
+        let untried: Vec<_> = settings.iter().filter(|it| it.shapes_the_facts()).map(Setting::key).collect();
+        let caveat = match untried.join(", ").as_str() {
+            "" => caveat.to_owned(),
+            keys => format!(
+                "Replay cannot try {keys}, which shaped the stored facts: use `weir whatif`. {caveat}"
+            ),
+        };
         failure.map_or(Ok(Replay { decisions, changed: changes.len(), changes, caveat }), Err)
     }
 

@@ -43,12 +43,7 @@ impl Workspace {
         self.look_in(self.ledger_to_read()?, agent, work)
     }
 
-    pub fn look_in(
-        &self,
-        mut ledger: Ledger,
-        agent: Option<&str>,
-        work: Option<&str>,
-    ) -> Result<View> {
+    pub fn look_in(&self, mut ledger: Ledger, agent: Option<&str>, work: Option<&str>) -> Result<View> {
         agent.map(|agent| self.check_agent(agent)).transpose()?;
         let mut seen = self.observe(&mut ledger)?;
         let (focus, arms, expired, (mut snapshot, mut findings)) = ledger.read(|tx| {
@@ -108,7 +103,22 @@ impl Workspace {
             let path = self.source(&flaw.source)?.path_of(&self.context, task);
             Some(Problem { path, line: task.place.line, message: flaw.message.clone() })
         });
-        listed.chain(&seen.problems).cloned().chain(flaws).collect()
+        listed.chain(&seen.problems).cloned().chain(flaws).chain(self.hidden_trackers()).collect()
+    }
+
+    /// The trackers that would be found by themselves, had a lane not taken their name.
+    fn hidden_trackers(&self) -> impl Iterator<Item = Problem> {
+        let lanes = &self.config.policy.lanes;
+        let may_hide = self.config.sources.is_none() && !lanes.is_empty();
+        let found = if may_hide { weir_sources::discover(self.root()) } else { Vec::new() };
+        found.into_iter().filter(|source| lanes.contains_key(&source.name)).map(|source| Problem {
+            path: source.feed.place(&self.context),
+            line: None,
+            message: format!(
+                "it is not read, since the lane `{}` has its name: rename the lane",
+                source.name
+            ),
+        })
     }
 
     pub fn board<'a>(&'a self, view: &'a View) -> Board<'a> {

@@ -83,3 +83,33 @@ fn an_experiment_keeps_its_arm_with_the_claim_and_finds_a_large_effect() {
     assert_eq!(study["verdict"], "better", "{study}");
     assert_eq!(list(&study["arms"]).iter().filter_map(|arm| arm["n"].as_u64()).sum::<u64>(), 100);
 }
+
+#[test]
+fn a_rule_with_an_unknown_filter_test_method_or_index_is_refused_at_load() {
+    let load =
+        |when| two_lanes(&format!("[[rule]]\nname = 'r'\nwhen = '''{when} '''\npoints = 1")).call(&["next"]);
+    for (when, name) in [
+        ("work.title | lowr == 'x'", "lowr"),
+        ("work.kind == 'item' and work.title is not startswith('x')", "startswith"),
+        ("work.title.endswith('x')", "endswith"),
+        ("work['titel'] == 'x'", "titel"),
+        ("gates [ 'prs' ] > 1", "prs"),
+    ] {
+        assert_has(load(when).exits(2).stderr, name);
+    }
+    load(r"work['title']|lower is not startingwith('it\'s |x is y.z()') and work.id is not none").exits(0);
+    load("work.category is in ['a'] or work.labels|length is gt 1").exits(0);
+}
+
+#[test]
+fn replay_tries_a_cap_that_the_lane_never_had_and_names_a_setting_that_it_cannot_try() {
+    let scene = two_lanes("");
+    play(&scene, 3, |_| "0.7");
+    let capped = scene.json(&["replay", "--set", "lane.content.max_per_day=2"]);
+    assert_eq!(column(&capped["changes"], "session"), ["3"]);
+    assert_has(
+        scene.text(&["replay", "--set", "lane.content.category=x"]),
+        "cannot try lane.content.category",
+    );
+    assert_has(scene.call(&["replay", "--set", "pool.typo.reserve=0.5"]).exits(2).stderr, "typo");
+}

@@ -73,3 +73,17 @@ fn a_dollar_cap_holds_across_agents_until_the_local_day_ends() {
     assert_eq!(scene.at("1h").idles("cy")["retry_at"], at("3h"));
     assert_eq!(scene.at("3h").json(&["claim", "--agent", "cy"])["budget_usd"], 5.0);
 }
+
+#[test]
+fn a_persons_own_use_over_idle_days_is_not_taken_for_the_cost_of_a_session() {
+    let scene = metered(0.0, 0.0, "160h");
+    for (id, now, used) in [("one", "1m", 0.10), ("two", "48h", 0.55)] {
+        let week = json!({"minutes": 10080, "used": used, "resets_at": at("160h")});
+        scene
+            .task(id, "")
+            .write("usage.json", json!({"observed_at": at(now), "windows": [week]}).to_string());
+        let session = scene.at(now).json(&["claim", "--agent", "bob"])["session"].to_string();
+        scene.at(if id == "one" { "10m" } else { "48h10m" }).json(&["finish", &session, "--outcome", "done"]);
+    }
+    assert_eq!(scene.task("three", "").at("49h").json(&["next"])["work"]["id"], "three");
+}

@@ -139,3 +139,24 @@ fn the_example_loads_and_names_its_drought() {
     assert!(list(&example("ready")["problems"]).is_empty());
     assert_eq!(example("next")["work"]["tier"], 3);
 }
+
+#[test]
+fn a_refresh_is_told_the_time() {
+    let scene = Scene::new().at("0s");
+    assert_has(scene.config(NEWS).text(&["next", "--context"]), &at("0s"));
+}
+
+#[test]
+fn a_lane_that_hides_a_tracker_of_its_name_is_a_problem() {
+    let scene = Scene::new();
+    scene.config(&lane("tasks", 5.0)).task("one", "");
+    assert_has(scene.json(&["ready"])["problems"].to_string(), "lane `tasks`");
+}
+
+#[test]
+fn a_historys_grades_reach_a_lane_with_an_underscore_in_its_name() {
+    let scene = Scene::new().at("0s");
+    scene.config(&format!("[agent.bob]\nhistory = {{ path = 'past.jsonl' }}\n{}", lane("Code_review", 5.0)));
+    scene.write_lines("past.jsonl", (1..4).map(|n| super::past(n, "code_review", "productive", Some(1.0))));
+    assert!(points(&scene.json(&["why", "Code_review"]), "quality").is_some());
+}

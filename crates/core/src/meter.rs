@@ -12,6 +12,10 @@ const UNMEASURED_COST: f64 = 0.01;
 const KEPT_PER_SESSION: f64 = 0.98;
 /// Meters give the time of a reset a little differently each time.
 const SAME_RESET: SignedDuration = SignedDuration::from_mins(15);
+/// Readings further apart than this for each session span idle time, in which the person may have used any amount.
+const LONGEST_SESSION: SignedDuration = SignedDuration::from_hours(2);
+/// Across such a gap, a session is charged at most this many times the usual cost.
+const MOST_ACROSS_A_GAP: f64 = 5.0;
 /// How long a limit that names no reset parks its pool.
 const BLIND_PARKING: SignedDuration = SignedDuration::from_mins(20);
 
@@ -65,7 +69,11 @@ impl Meter {
         if !self.is_news(reading) {
             return;
         }
-        self.observed_at = Some(reading.observed_at);
+        let sessions = sessions_since.max(1);
+        let last = self.observed_at.replace(reading.observed_at);
+        let spans_gap = last.is_some_and(|last| {
+            (reading.observed_at - last).div_duration_f64(LONGEST_SESSION) > sessions.into()
+        });
         for window in &reading.windows {
             let at_most = after(reading.observed_at, SignedDuration::from_mins(window.minutes.into()));
             let resets_at = window.resets_at.unwrap_or(at_most);
@@ -84,7 +92,12 @@ impl Meter {
                 // shows most of a session's use before that session ends.
                 if same_window && (sessions_since > 0 || running) && new.used >= old.used {
                     let kept = KEPT_PER_SESSION.powf(sessions_since.into());
-                    new.moved = new.moved * kept + (new.used - old.used);
+                    let most = if spans_gap {
+                        MOST_ACROSS_A_GAP * old.cost() * f64::from(sessions)
+                    } else {
+                        f64::MAX
+                    };
+                    new.moved = new.moved * kept + (new.used - old.used).min(most);
                     new.sessions = new.sessions * kept + f64::from(sessions_since);
                 }
             }
@@ -97,6 +110,13 @@ impl Meter {
     pub fn park(&mut self, limit: Limit, now: Timestamp) {
         let until = limit.resets_at.filter(|reset| *reset > now).unwrap_or(after(now, BLIND_PARKING));
         self.parked_until = self.parked_until.max(Some(until));
+    }
+
+    /// A person says that the limit is gone, so the windows that showed it are out of date too.
+    pub fn unpark(&mut self) {
+        if self.parked_until.take().is_some() {
+            self.windows.retain(|window| window.used < 1.0);
+        }
     }
 
     /// How far back the pool's sessions matter.

@@ -10,6 +10,7 @@ use crate::{Candidate, Snapshot};
 /// Enough for any expression that a person would write, and over in well under a millisecond.
 const FUEL: u64 = 2_000;
 const MAX_LENGTH: usize = 2_000;
+const QUOTES: [char; 2] = ['\'', '"'];
 const VARIABLES: [&str; 4] = ["work", "agent", "gates", "now"];
 const WORK_FIELDS: [&str; 8] = ["source", "id", "kind", "title", "tier", "category", "priority", "labels"];
 const NOW_FIELDS: [&str; 4] = ["date", "weekday", "hour", "minute"];
@@ -62,13 +63,7 @@ impl Rule {
                 ));
             }
         }
-        // `gates['pr-queue']` is an index, which the list of variables does not show.
-        for indexed in when.split("gates[").skip(1).map(str::trim_start) {
-            let gate = indexed.strip_prefix(['\'', '"']).and_then(|rest| rest.split(['\'', '"']).next());
-            if let Some(gate) = gate.filter(|gate| !gates.contains(gate)) {
-                return Err(format!("there is no `[gate.{gate}]`"));
-            }
-        }
+        check_late_names(when, gates)?;
         Ok(Self { name: name.to_owned(), when: when.to_owned(), effect, expression: Arc::new(expression) })
     }
 
@@ -76,6 +71,57 @@ impl Rule {
     pub(crate) fn matches(&self, scope: &Value) -> Result<bool, String> {
         self.expression.eval(scope).map(|value| value.is_true()).map_err(|error| cause(&error))
     }
+}
+
+/// MiniJinja looks up filters, tests, methods and indexes only when it reaches them, so a typo in one
+/// would make a rule that silently never gives points, or refuses everything.
+fn check_late_names(when: &str, gates: &[&str]) -> Result<(), String> {
+    let exists = |name: &str, kind: &str| {
+        let question = LANGUAGE.compile_expression_owned(format!("name is {kind}"));
+        question.and_then(|it| it.eval(context! { name => name })).is_ok_and(|answer| answer.is_true())
+    };
+    let tokens = tokens(when);
+    (0..tokens.len()).try_for_each(|from| match tokens[from..] {
+        ["|", name, ..] if !exists(name, "filter") => Err(format!("there is no filter `{name}`")),
+        ["is", "not", name, ..] | ["is", name, ..] if name != "not" && !exists(name, "test") => {
+            Err(format!("there is no test `{name}`"))
+        }
+        [".", name, "(", ..] => Err(format!(
+            "there is no method `{name}`: write a filter or a test, as in `work.title|lower is startingwith('fix')`"
+        )),
+        [of, "[", index, "]", ..] if index.starts_with(QUOTES) => match (of, index.trim_matches(QUOTES)) {
+            ("gates", gate) if !gates.contains(&gate) => Err(format!("there is no `[gate.{gate}]`")),
+            ("work", field) if !WORK_FIELDS.contains(&field) => Err(format!("`work` has no {index}")),
+            ("now", field) if !NOW_FIELDS.contains(&field) => Err(format!("`now` has no {index}")),
+            _ => Ok(()),
+        },
+        _ => Ok(()),
+    })
+}
+
+/// The words, quoted strings and single signs of an expression.
+fn tokens(mut text: &str) -> Vec<&str> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mut tokens = Vec::new();
+    while let Some(first) = text.chars().next() {
+        let mut escaped = true;
+        let end = if QUOTES.contains(&first) {
+            let closes = |c| {
+                let was_escaped = escaped;
+                escaped = !was_escaped && c == '\\';
+                !was_escaped && c == first
+            };
+            text.find(closes).map(|quote| quote + 1)
+        } else if is_word(first) {
+            text.find(|c| !is_word(c))
+        } else {
+            Some(first.len_utf8())
+        };
+        let (token, rest) = text.split_at(end.unwrap_or(text.len()));
+        tokens.extend((!first.is_whitespace()).then_some(token));
+        text = rest;
+    }
+    tokens
 }
 
 fn cause(error: &minijinja::Error) -> String {

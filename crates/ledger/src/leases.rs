@@ -172,7 +172,16 @@ impl Tx<'_> {
                 self.record(&Event::Excused { session: miss.session, work: &miss.work })?;
             }
         }
-        self.charge(session, lease.pool.as_deref(), &ending.usage)
+        // A session's own reading covers it, though its check and its judge came after. Otherwise it would
+        // count twice, and could close a pool that gets its next reading only from another session.
+        let mut usage = ending.usage.clone();
+        if let Some((pool, reading)) = lease.pool.as_deref().zip(usage.reading.as_mut())
+            && (at - reading.observed_at).as_hours() < 1
+            && self.meter(pool)?.is_news(reading)
+        {
+            reading.observed_at = reading.observed_at.max(at);
+        }
+        self.charge(session, lease.pool.as_deref(), &usage)
     }
 
     /// Records what a session used. It is not fenced: money is spent whether or not the work counts.

@@ -126,6 +126,13 @@ impl Tx<'_> {
         self.all(&sql, &[work, &limit], session).map(reversed)
     }
 
+    /// The sessions that count towards a lane's daily cap, oldest first.
+    pub fn starts_in_lane(&mut self, lane: &str) -> Result<Vec<(Timestamp, SessionId)>> {
+        let sql = "SELECT started_at, session FROM sessions
+                   WHERE lane = ?1 AND outcome IS DISTINCT FROM 'unavailable' ORDER BY started_at, session";
+        self.all(sql, &[&lane], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     /// Shows `visit` each session that started from `since` up to `until`, oldest first.
     pub fn sample(
         &mut self,

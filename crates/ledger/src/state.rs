@@ -134,7 +134,8 @@ impl Tx<'_> {
     pub fn retry_agent(&mut self, agent: &str, pool: Option<&str>) -> Result<()> {
         self.change_health(agent, Health::restart)?;
         if let Some(pool) = pool {
-            let meter = Meter { parked_until: None, ..self.meter(pool)? };
+            let mut meter = self.meter(pool)?;
+            meter.unpark();
             self.store_meter(pool, &meter)?;
         }
         self.record(&Event::AgentRetried { agent })

@@ -183,5 +183,5 @@ pub fn replay(page: &mut Page, replay: &Replay) {
     if latest.len() < replay.changes.len() {
         page.styled(DIM, "These are the latest; --json lists all.");
     }
-    page.styled(DIM, replay.caveat);
+    page.styled(DIM, &replay.caveat);
 }

@@ -22,6 +22,7 @@ on_both! {
     only_the_witness_of_a_closing_can_reopen,
     a_pool_counts_its_sessions_dollars_and_limit,
     the_newest_reading_wins_in_either_order,
+    a_sessions_own_reading_covers_it_and_a_retry_forgets_its_limit,
     history_is_imported_once_and_a_late_grade_is_taken,
     memories_are_found_among_few_and_among_many,
 }
@@ -155,6 +156,22 @@ fn a_pool_counts_its_sessions_dollars_and_limit(place: &Place) {
     let pool = &place.at(3).read(|tx| snapshot(tx, vec![])).unwrap().fleet.pools[POOL];
     assert_eq!((pool.spent.sessions_today, pool.spent.usd_today, pool.spent.running), (2, 0.5, 1));
     assert_eq!((pool.spent.first_session, pool.meter.parked_until), (Some(noon(-1440)), Some(noon(90))));
+}
+
+fn a_sessions_own_reading_covers_it_and_a_retry_forgets_its_limit(place: &Place) {
+    let session = claim(&mut place.at(0), "one");
+    let window = |minutes, used| Window { minutes, used, resets_at: Some(noon(200)) };
+    let reading = Reading { observed_at: noon(5), windows: vec![window(300, 1.0), window(10_080, 0.4)] };
+    let limit = Some(Limit { resets_at: Some(noon(200)) });
+    let usage = Usage { reading: Some(reading), limit, ..Usage::default() };
+    place
+        .at(8)
+        .write(|tx| tx.finish(session, &Ending { usage, ..Ending::new(tx.now(), Outcome::Done) }))
+        .unwrap();
+    place.at(9).write(|tx| tx.retry_agent("bob", Some(POOL))).unwrap();
+    let pool = &place.at(9).read(|tx| snapshot(tx, vec![])).unwrap().fleet.pools[POOL];
+    assert_eq!((pool.spent.uncovered, pool.meter.parked_until), (0, None));
+    assert_eq!(pool.meter.windows.iter().map(|window| window.used).collect::<Vec<_>>(), [0.4]);
 }
 
 fn the_newest_reading_wins_in_either_order(place: &Place) {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use weir_core::{Item, Problem, Supply};
+use weir_core::{Item, Problem, Supply, time};
 
 use super::{DOCUMENT_LIMIT, Feed, syndication};
 use crate::error::{Fault, quote};
@@ -17,14 +17,19 @@ use crate::{Context, Error, cache, file};
 
 impl Feed {
     pub fn supply(&self, cx: &Context) -> Supply {
-        self.supply_and_problems(cx).0
+        self.supply_and_problems(cx, None).0
     }
 
-    /// Also gives the items that cannot be read, and are left out.
-    pub fn supply_and_problems(&self, cx: &Context) -> (Supply, Vec<Problem>) {
+    /// Also gives the items that cannot be read, and are left out. `now` stands in for the clock.
+    pub fn supply_and_problems(&self, cx: &Context, now: Option<Timestamp>) -> (Supply, Vec<Problem>) {
         let read = || -> Result<_, Fault> {
             let mut content = self.open(cx)?;
-            let Parsed { produced_at, items, faults } = parse(&content.bytes()?, &cx.zone)?;
+            let Parsed { mut produced_at, items, mut faults } = parse(&content.bytes()?, &cx.zone)?;
+            // A wrong date would keep the supply fresh, and its lane from renewing it, until that day.
+            let latest = time::after(now.unwrap_or(Timestamp::MIN).max(Timestamp::now()), time::DAY);
+            if let Some(stated) = produced_at.take_if(|stated| *stated > latest) {
+                faults.push(Fault::new(format!("`produced_at` is in the future, {stated}, and is ignored")));
+            }
             let supply = Supply::Listed { produced_at: produced_at.unwrap_or(content.changed_at), items };
             Ok((supply, faults.into_iter().map(|fault| fault.at(self.place(cx))).collect()))
         };

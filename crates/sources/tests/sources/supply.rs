@@ -42,6 +42,7 @@ fn a_supply_is_as_old_as_it_says_or_as_its_file() {
         (r#"{"produced_at": "2026-06-01T11:00:00+02:00", "items": []}"#, at("2026-06-01T09:00:00Z")),
         (r#"{"produced_at": 1780304400, "items": []}"#, at("2026-06-01T09:00:00Z")),
         (r#"{"items": []}"#, written),
+        (r#"{"produced_at": "2999-01-01T00:00:00Z", "items": []}"#, written),
         ("[]", written),
     ];
     for (text, produced_at) in cases {
@@ -96,7 +97,7 @@ fn a_bad_item_is_reported_with_its_line_and_the_others_are_listed() {
         null,
         {"id": 4, "points": -1}]}"#;
     let workspace = Workspace::new();
-    let (supply, problems) = workspace.feed("feed", text).supply_and_problems(&workspace.cx);
+    let (supply, problems) = workspace.feed("feed", text).supply_and_problems(&workspace.cx, None);
     let items = vec![item("1", r#"NaN is "-Infinity" \"#, "", 0.0), item("4", "4", "", -1.0)];
     assert_eq!(listed(supply), (at("2026-06-01T09:00:00Z"), items));
     assert_eq!(
