@@ -29,6 +29,22 @@ pub struct Item {
     pub points: f64,
 }
 
+impl Supply {
+    pub fn produced_at(&self) -> Option<Timestamp> {
+        match self {
+            Self::Listed { produced_at, .. } => Some(*produced_at),
+            Self::Missing { .. } | Self::Unreadable { .. } => None,
+        }
+    }
+
+    pub fn items(&self) -> &[Item] {
+        match self {
+            Self::Listed { items, .. } => items,
+            Self::Missing { .. } | Self::Unreadable { .. } => &[],
+        }
+    }
+}
+
 impl Item {
     pub fn revision(&self) -> Revision {
         Revision::of(&self.title, &self.body)
