@@ -58,12 +58,12 @@ impl Workspace {
             let cursor = history.as_ref().ok().filter(|it| !is_stand_in || it.problems.is_empty());
             if history.is_ok() || is_stand_in {
                 ledger.write(|tx| {
+                    let sessions = history.as_ref().map_or(&[][..], |history| &history.sessions);
                     if is_stand_in && history.as_ref().map_or(true, |history| history.is_whole) {
-                        tx.forget_history(&agent)?;
+                        tx.forget_history(&agent, sessions)?;
                     }
                     let (pool, latest) =
                         (&self.config.policy.agent(&agent).pool, tx.now().max(Timestamp::now()));
-                    let sessions = history.as_ref().map_or(&[][..], |history| &history.sessions);
                     tx.import_history(&agent, pool.as_deref(), sessions, after(latest, SKEW))?;
                     tx.set_mark(&self.cursor_name(&agent), &cursor.map(|history| &history.cursor))
                 })?;

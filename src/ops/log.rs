@@ -62,7 +62,7 @@ impl Workspace {
 
     pub fn session(&self, id: SessionId) -> Result<SessionLog> {
         let (session, claim) =
-            as_of_now(&mut self.ledger_to_read()?, |tx| Ok((tx.session(id)?, tx.claim(id)?)))?;
+            as_of_now(&mut self.ledger_with_history()?, |tx| Ok((tx.session(id)?, tx.claim(id)?)))?;
         let (decision, experiments) =
             claim.map(|claim| (Some(claim.decision), claim.arms)).unwrap_or_default();
         let read = |path| std::fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
@@ -96,7 +96,7 @@ impl Workspace {
 }
 
 /// A session whose lease has run out is lost, whether or not a claim has recorded that yet.
-pub(super) fn as_of_now<T>(
+pub fn as_of_now<T>(
     ledger: &mut Ledger,
     ask: impl Fn(&mut Tx<'_>) -> weir_ledger::Result<T>,
 ) -> Result<T> {

@@ -1,10 +1,12 @@
 //! Sessions that ran without weir, and what routing knows of each agent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use weir_core::time::{DAY, after};
-use weir_core::{Kind, LONGEST_NAME, Outcome, PastSession, Priority, Route, Session, SessionId, Track, Work};
+use weir_core::{
+    Kind, LONGEST_NAME, Outcome, PastSession, Priority, Route, Session, SessionId, Track, Work, WorkId,
+};
 
 use crate::events::Event;
 use crate::sessions::Role;
@@ -21,7 +23,6 @@ impl Tx<'_> {
         latest: Timestamp,
     ) -> Result<()> {
         let first = self.next_session()?.0;
-        let clipped = |name: &str| name[..name.floor_char_boundary(LONGEST_NAME)].to_owned();
         let mut changed = 0;
         for past in sessions {
             let session = Session {
@@ -58,9 +59,21 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Takes back all that was imported for an agent. It is for a stand-in, which only mirrors its feeds.
-    pub fn forget_history(&mut self, agent: &str) -> Result<()> {
-        self.execute("DELETE FROM sessions WHERE agent = ?1 AND role = 'imported'", &[&agent])?;
+    /// Takes back what was imported for an agent and is no longer `listed`. It is for a stand-in, which only
+    /// mirrors its feeds. The other sessions keep their numbers, which pages link to.
+    pub fn forget_history(&mut self, agent: &str, listed: &[PastSession]) -> Result<()> {
+        let listed: HashSet<WorkId> =
+            listed.iter().map(|past| WorkId::new(HISTORY, Some(&clipped(&past.id)))).collect();
+        let sql = "SELECT session, work FROM sessions WHERE agent = ?1 AND role = 'imported'";
+        let mut gone: Vec<(SessionId, WorkId)> =
+            self.all(sql, &[&agent], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        gone.retain(|(_, work)| !listed.contains(work));
+        for (session, _) in &gone {
+            self.execute("DELETE FROM sessions WHERE session = ?1", &[session])?;
+        }
+        if !gone.is_empty() {
+            self.record(&Event::Imported { agent, sessions: gone.len() as u64 })?;
+        }
         self.execute("DELETE FROM agents WHERE agent = ?1", &[&agent])
     }
 
@@ -105,4 +118,8 @@ impl Tx<'_> {
         let sql = "SELECT at, target FROM routes WHERE at >= ?1 ORDER BY position";
         self.all(sql, &[&since], |row| Ok((row.get(0)?, row.get(1)?)))
     }
+}
+
+fn clipped(name: &str) -> String {
+    name[..name.floor_char_boundary(LONGEST_NAME)].to_owned()
 }
