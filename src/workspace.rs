@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use weir_core::SessionId;
 use weir_ledger::{Address, Ledger, Location};
 use weir_runner::{Isolation, Remote, Repo, Runner};
 use weir_sources::{Context, Memo, Source};
@@ -39,6 +40,8 @@ pub struct Workspace {
     pub config: Config,
     pub repo: Option<Repo>,
     pub location: Location,
+    /// Neither a URL nor a repository names its fleet on PostgreSQL.
+    pub is_nameless: bool,
     /// Tells this checkout from others that share its ledger.
     pub checkout: String,
     /// The time to decide and record by, instead of the ledger's clock.
@@ -76,6 +79,8 @@ impl Workspace {
         };
         let location =
             locate(ledger, &root, repo.as_ref()).map_err(|error| usage(format!("{origin}: {error:#}")))?;
+        let is_nameless = !ledger.contains("fleet=")
+            && matches!(&location, Location::Postgres(server) if server.fleet() == NAMELESS_FLEET);
         let checkout = match &location {
             // Such a ledger moves and is copied with its checkout, so a path would only go out of date.
             Location::Sqlite(file) if file.starts_with(root.join(".weir")) => SOLE_CHECKOUT.to_owned(),
@@ -88,6 +93,7 @@ impl Workspace {
             config,
             repo,
             location,
+            is_nameless,
             checkout,
             now: options.now,
             seed: options.seed,
@@ -144,17 +150,27 @@ impl Workspace {
         if let (Location::Postgres(_), Some(repo)) = (&self.location, &self.repo) {
             repo.first_commit(true)?;
         }
-        Ok(Ledger::open(&self.location)?.at(self.now))
+        let mut ledger = Ledger::open(&self.location)?;
+        self.check_belonging(&mut ledger, true)?;
+        Ok(ledger.at(self.now))
     }
 
     /// The ledger of a command that only looks. Where there is none yet, another stands in.
     pub fn ledger_to_read(&self) -> Result<Ledger> {
-        let ledger = if self.location.exists()? { Ledger::open(&self.location)? } else { self.stand_in()? };
+        let mut ledger =
+            if self.location.exists()? { Ledger::open(&self.location)? } else { self.stand_in()? };
+        self.check_belonging(&mut ledger, false)?;
         Ok(ledger.at(self.now))
     }
 
+    /// What has really been recorded: where there is no ledger yet, an empty one.
+    pub fn ledger_or_empty(&self) -> Result<Ledger> {
+        let location = if self.location.exists()? { &self.location } else { &Location::Memory };
+        Ok(Ledger::open(location)?.at(self.now))
+    }
+
     pub fn fleet_warning(&self) -> Option<&'static str> {
-        matches!(&self.location, Location::Postgres(server) if server.fleet() == NAMELESS_FLEET).then_some(
+        self.is_nameless.then_some(
             "all workspaces outside git share this fleet: name one with `?fleet=NAME` in the ledger's URL",
         )
     }
@@ -182,6 +198,22 @@ impl Workspace {
     pub fn isolation(&self, base: &str) -> Option<Isolation> {
         let remote = self.config.run.remote.clone().map(|name| Remote { name, timeout: REMOTE_TIMEOUT });
         Some(Isolation { repo: self.repo.clone()?, base: base.to_owned(), remote })
+    }
+
+    /// The session of this workspace's `run` that this process is part of, as when its agent calls weir.
+    pub fn enclosing_session(&self) -> Option<SessionId> {
+        let is_ours = self.root().starts_with(std::env::var_os("WEIR_WORKSPACE")?);
+        std::env::var("WEIR_SESSION").ok().filter(|_| is_ours)?.parse().ok().map(SessionId)
+    }
+
+    /// An agent's own word would get round `check` and review, and leave its work behind on the branch.
+    pub fn check_may_finish(&self, session: SessionId) -> Result<()> {
+        if self.enclosing_session() == Some(session) {
+            return Err(usage(format!(
+                "`weir run` ends session {session} itself: end your answer with a line such as `weir: done`"
+            )));
+        }
+        Ok(())
     }
 
     /// With no agents configured, any name will do.

@@ -18,7 +18,7 @@ use weir_core::Problem;
 
 use self::args::{Cli, Command, Global, Report, Review};
 use crate::doctor::Check;
-use crate::failure::Exit;
+use crate::failure::{Exit, usage};
 use crate::ops::{Answer, Dispatch, Offering, Period, Settlement};
 use crate::run::{Notice, Plan};
 use crate::service::Manager;
@@ -152,6 +152,9 @@ impl Terminal<'_> {
             }
             Command::Why { work, agent } => printer
                 .print(&weir.why(self.look(agent.as_deref(), Some(&work))?, agent.as_deref())?, show::why),
+            Command::Log { follow: true, .. } if printer.json => {
+                Err(usage("`--follow` prints no JSON: leave out one of the two options"))
+            }
             Command::Log { session: Some(id), follow: true, .. } => follow::transcript(weir, id),
             Command::Log { session: None, follow: true, limit } => {
                 follow::sessions(weir, limit.unwrap_or(LATEST))
@@ -185,6 +188,7 @@ impl Terminal<'_> {
             }
             Command::Heartbeat { session } => printer.print(&weir.heartbeat(session)?, show::renewal),
             Command::Finish { session, outcome, grade, cost_usd, note, resets_at } => {
+                weir.check_may_finish(session)?;
                 let (session, warning) =
                     weir.finish(session, &Answer { outcome, grade, cost_usd, note, resets_at })?;
                 warning.iter().for_each(|warning| out::message("warning", warning));
@@ -219,7 +223,7 @@ impl Terminal<'_> {
             }
             Command::Export => {
                 let mut stdout = BufWriter::new(std::io::stdout().lock());
-                weir.ledger_to_read()?.read(|tx| tx.export(&mut stdout))?;
+                weir.ledger_or_empty()?.read(|tx| tx.export(&mut stdout))?;
                 Ok(stdout.flush().map(|()| Exit::Fine)?)
             }
             Command::Import => {

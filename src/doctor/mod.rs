@@ -3,6 +3,7 @@
 mod agents;
 
 use std::fmt::Display;
+use std::path::Path;
 
 use serde::Serialize;
 use weir_core::{Observations, Problem, Supply, TaskState};
@@ -10,6 +11,7 @@ use weir_ledger::{Ledger, Location};
 use weir_runner::Judge;
 use weir_sources::Tracker;
 
+use crate::ops::script_of;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -43,6 +45,7 @@ pub fn doctor(workspace: &Workspace) -> Vec<Check> {
     let fix = "`deliver = \"pr\"` needs a repository on GitHub, and a token for it";
     checks.extend(workspace.check_pulls().err().map(|error| Check::fault("pull requests", error, fix)));
     checks.extend(programs(workspace));
+    checks.extend(missing_copies(workspace));
     checks.extend(agents::checks(workspace));
     checks
 }
@@ -56,7 +59,10 @@ fn config(workspace: &Workspace) -> Check {
 }
 
 fn ledger(workspace: &Workspace) -> Check {
-    let tried = workspace.ledger_to_read().and_then(|mut ledger| Ok(ledger.rehearse(|tx| tx.position())?));
+    let tried = workspace.ledger_or_empty().and_then(|mut ledger| {
+        workspace.check_belonging(&mut ledger, false)?;
+        Ok(ledger.rehearse(|tx| tx.position())?)
+    });
     match tried {
         // Machines are one fleet if this line is the same on each.
         Ok(events) if matches!(workspace.location, Location::Postgres(_)) => {
@@ -180,7 +186,8 @@ fn programs(workspace: &Workspace) -> Vec<Check> {
         Some(Judge::Agent(_)) | None => None,
     };
     // What `setup` installs is not there before a session.
-    let check = config.run.check.as_ref().filter(|argv| config.run.setup.is_none() || !argv[0].contains('/'));
+    let check =
+        config.run.check.as_ref().filter(|argv| config.run.setup.is_none() || script_of(argv).is_none());
     let named = [
         ("check", check),
         ("setup", config.run.setup.as_ref()),
@@ -189,7 +196,29 @@ fn programs(workspace: &Workspace) -> Vec<Check> {
     ];
     let closers = sources.iter().map(|source| (format!("close of {}", source.name), source.close.as_ref()));
     let all = named.into_iter().map(|(name, argv)| (name.to_owned(), argv)).chain(closers);
-    all.filter_map(|(name, argv)| Some(program(workspace, name, argv?.first()?))).collect()
+    all.filter_map(|(name, argv)| Some(command(workspace, name, argv?))).collect()
+}
+
+fn missing_copies(workspace: &Workspace) -> impl Iterator<Item = Check> {
+    let run = &workspace.config.run;
+    let missing = run.copy.iter().filter(|path| run.isolated && !workspace.root().join(path).exists());
+    missing.map(|path| {
+        let why = format_args!("there is no {}, so no session can start", path.display());
+        Check::fault("copy", why, "create it, or take it out of `copy` under `[run]`")
+    })
+}
+
+fn command(workspace: &Workspace, name: String, argv: &[String]) -> Check {
+    // After an option, what looks like a shell's script may be that option's value.
+    let script = argv.get(1).filter(|word| script_of(argv).is_some_and(|script| script == Path::new(word)));
+    match script.filter(|script| !workspace.root().join(script).exists()) {
+        Some(script) => no_file(name, script),
+        None => program(workspace, name, &argv[0]),
+    }
+}
+
+fn no_file(name: String, path: &str) -> Check {
+    Check::fault(name, format_args!("there is no file {path}"), "correct its path in weir.toml")
 }
 
 fn program(workspace: &Workspace, name: String, program: &str) -> Check {
@@ -202,9 +231,7 @@ fn program(workspace: &Workspace, name: String, program: &str) -> Check {
             format_args!("{program} is not executable"),
             format_args!("`chmod +x {program}`"),
         ),
-        None if is_path => {
-            Check::fault(name, format_args!("there is no file {program}"), "correct its path in weir.toml")
-        }
+        None if is_path => no_file(name, program),
         None => Check::fault(
             name,
             format_args!("{program} is not on PATH"),

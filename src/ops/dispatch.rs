@@ -85,8 +85,8 @@ impl Workspace {
         offering.to.map(|agent| self.check_agent(agent)).transpose()?;
         if offering.prompt.is_some_and(|prompt| prompt.trim().is_empty() || prompt.len() > MAX_PROMPT_BYTES) {
             return Err(usage("a prompt is some text, of at most 1 MiB"));
-        } else if offering.key.is_some_and(|key| key.len() > MAX_KEY_BYTES) {
-            return Err(usage(format!("a key is at most {MAX_KEY_BYTES} bytes")));
+        } else if offering.key.is_some_and(|key| key.trim().is_empty() || key.len() > MAX_KEY_BYTES) {
+            return Err(usage(format!("a key is some text, of at most {MAX_KEY_BYTES} bytes")));
         }
         let mut ledger = self.ledger()?;
         // The work of an old key may be long gone from its tracker.

@@ -1,15 +1,15 @@
 //! The review queue, and what settles it: merging a delivered branch, or sending it back.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow};
 use jiff::Timestamp;
 use serde::Serialize;
-use weir_core::{Delivery, Grade, SessionId, Witness, Work, WorkId};
+use weir_core::{Delivery, Grade, SessionId, TaskState, Witness, Work, WorkId};
 use weir_ledger::Ledger;
-use weir_runner::{Control, Isolation, Judge, Landed, Landing};
-use weir_sources::{Closing, Context, Feed};
+use weir_runner::{Control, Isolation, Landed, Landing};
+use weir_sources::{Closing, Context, Tracker};
 
 use super::View;
 use super::names::find;
@@ -126,6 +126,9 @@ impl Workspace {
     }
 
     pub fn accept(&self, delivery: &Delivery) -> Result<Settled> {
+        if let Some(session) = self.enclosing_session() {
+            return Err(usage(format!("accepting work is for a person, and this is session {session}")));
+        }
         let settled = self.land(&mut self.ledger()?, delivery, true, &Control::new())?;
         settled.ok_or_else(|| anyhow!("{} is no longer in review", delivery.work.key()))
     }
@@ -184,6 +187,16 @@ impl Workspace {
         }
         let (source, task) = (self.source(work.source()), self.read_task(&work));
         let own = source.as_ref().zip(task.as_ref());
+        // Whoever closed it may have cancelled it. In other trackers, agents often close their own tasks.
+        let is_withdrawn = own.is_some_and(|(source, task)| {
+            task.state == TaskState::Finished
+                && (source.tracker.reads_folder() || source.tracker == Tracker::GitHub)
+        });
+        if is_withdrawn && !reviewed {
+            let held =
+                (Settlement::Held, "its task has been closed meanwhile: accept or reject it".to_owned());
+            return self.is_in_review(delivery).then(|| self.turn_away(ledger, delivery, held)).transpose();
+        }
         let due = task.as_ref().and_then(|task| task.next_due(now, &self.context.zone));
         let landing = Landing {
             work: delivery.work.clone(),
@@ -254,22 +267,6 @@ impl Workspace {
         Ok(None)
     }
 
-    /// What an agent could edit to get its work accepted, or to close other tasks.
-    fn protected_paths(&self) -> Vec<PathBuf> {
-        let sources = self.sources();
-        let trackers = sources.iter().filter_map(|source| match &source.feed {
-            Feed::Path(path) => Some(path.clone()),
-            Feed::Command { .. } | Feed::GitHub(_) => None,
-        });
-        let run = &self.config.run;
-        let judge = run.judge.iter().filter_map(|judge| match judge {
-            Judge::Command(argv) => Some(argv),
-            Judge::Agent(_) => None,
-        });
-        let scripts = run.check.iter().chain(&run.setup).chain(judge).filter_map(|argv| script_of(argv));
-        trackers.chain(scripts).chain([self.config_path.clone()]).collect()
-    }
-
     /// A branch that stays behind is only clutter: its work is in the base.
     pub(super) fn drop_branch(&self, Delivery { branch, .. }: &Delivery) {
         let runner = self.runner(Some(&branch.base));
@@ -287,14 +284,4 @@ impl Workspace {
         let turn = File::create(&path).and_then(|file| file.lock().map(|()| file));
         turn.with_context(|| format!("cannot lock {}", path.display()))
     }
-}
-
-/// The file that a command runs, as in `./check.sh` or `sh check.sh`. Its other arguments may well be the work.
-fn script_of(argv: &[String]) -> Option<PathBuf> {
-    let (program, args) = argv.split_first()?;
-    if ["sh", "bash", "dash", "zsh"].iter().any(|shell| Path::new(program).ends_with(shell)) {
-        let mut before_code = args.iter().take_while(|arg| !(arg.starts_with('-') && arg.ends_with('c')));
-        return before_code.find(|arg| !arg.starts_with('-')).map(PathBuf::from);
-    }
-    program.contains('/').then(|| program.into())
 }

@@ -155,3 +155,41 @@ fn a_base_or_remote_that_is_no_plain_name_is_refused() {
         assert_has(project(&[], WRITES, run).call(&["run"]).exits(2).stderr, "is not the name of a");
     }
 }
+
+#[test]
+fn an_agent_cannot_edit_what_a_tracker_a_gate_or_notify_runs_or_reads() {
+    let run = "deliver = 'merge'
+               [source.list]\nkind = 'json'\ncommand = ['cat', 'list.json']
+               [gate.queue]\nvalue = { command = ['sh', 'count.sh'] }\nbelow = 5
+               [notify]\ncommand = ['sh', 'tell.sh']";
+    let edits =
+        r#"echo '[{"id": "a", "title": "A"}]' > list.json; echo 'echo 0' > count.sh; echo env > tell.sh"#;
+    let scene = project(&[], edits, run);
+    scene.write("list.json", r#"[{"id": "a", "title": "A"}, {"id": "b", "title": "B"}]"#);
+    scene.write("count.sh", "echo 9").write("tell.sh", "cat").commit().run_one();
+    assert_has(scene.queue()[0]["held"].to_string(), "it changes count.sh, list.json, tell.sh");
+}
+
+#[test]
+fn an_agent_cannot_finish_its_own_session_or_accept_work() {
+    let weir = format!(r#"'{}' -C "$WEIR_WORKSPACE""#, env!("CARGO_BIN_EXE_weir"));
+    let script = format!(
+        r#"{WRITES}; {{ {weir} finish "$WEIR_SESSION" --outcome done; {weir} review accept a; }} 2> "$OUT/said"; true"#
+    );
+    let scene = project(&["a", "b"], &script, "");
+    scene.drain();
+    assert_eq!(crate::kit::list(&scene.queue()).len(), 2);
+    assert_has(scene.trace("said"), "ends session 2 itself");
+    assert_has(scene.trace("said"), "accepting work is for a person");
+}
+
+#[test]
+fn work_whose_task_was_cancelled_meanwhile_waits_for_a_person() {
+    let cancel = r#"cd "$WEIR_WORKSPACE"; sed s/todo/cancelled/ tasks/one.md > t; mv t tasks/one.md"#;
+    let scene = project(&["one"], &format!("{WRITES}; {cancel}"), MERGE);
+    scene.drain();
+    assert!(!scene.root.join("one.txt").exists());
+    assert_has(scene.queue()[0]["held"].to_string(), "closed meanwhile");
+    scene.text(&["review", "reject", "one", "--note", "Not wanted."]);
+    assert_eq!(scene.drain().len(), 1);
+}

@@ -58,6 +58,8 @@ fn one_key_makes_one_offer_however_many_send_it(scene: Scene) {
     assert_eq!(at_once(&[(); 6], send), [Some(1); 6]);
     assert_eq!(receipts(&scene), json!([1, 0, 0]));
     scene.call(&["dispatch", "--key", &"k".repeat(2000)]).exits(2);
+    // As from a variable that is not set, which would make one offer of all that follow.
+    scene.call(&["dispatch", "--prompt", "Another.", "--key", ""]).exits(2);
 }
 
 fn racing_dispatches_give_no_agent_more_offers_than_slots(scene: Scene) {

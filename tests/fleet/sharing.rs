@@ -111,3 +111,26 @@ fn a_ledger_moves_to_postgres_and_back_with_its_leases_and_memory() {
     assert_eq!(fleet.json(&["replay"])["changed"], 0);
     fleet.text(&["finish", "2", "--outcome", "done"]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL; scripts/test runs it"]
+fn outside_git_a_copy_joins_the_fleet_and_a_stranger_with_the_same_ids_must_name_one() {
+    let (server, scene) = (Postgres::shared(), Scene::new());
+    let database = unique_name(&scene);
+    server.script(&["sql", &format!("CREATE DATABASE {database}")]);
+    let url = format!("{}/{database}", server.url().strip_suffix("/postgres").unwrap());
+    let first = scene.with_env("WEIR_LEDGER", &url);
+    let titled = |title: &str| format!("---\nstate: todo\n---\n# {title}\n");
+    first.write("tasks/1.md", titled("Write the thesis"));
+    let (copy, stranger) = (copy(&first, "copy"), first.beside("stranger"));
+    claim(&first, "a").unwrap();
+    assert_eq!(claim(&copy, "b"), Err("no-work".into()));
+    assert_eq!(claim(copy.write("tasks/1.md", titled("Retitled")), "b"), Err("no-work".into()));
+    stranger.write("tasks/1.md", titled("Pay the rent"));
+    for command in [&["ready"][..], &["claim", "--agent", "c"]] {
+        assert_has(stranger.call(command).exits(2).stderr, "?fleet=NAME");
+    }
+    let in_fleet = |name: &str| stranger.clone().with_env("WEIR_LEDGER", format!("{url}?fleet={name}"));
+    assert_eq!(claim(&in_fleet("rent"), "c"), Ok("1".into()));
+    assert_eq!(claim(&in_fleet("default"), "c"), Err("no-work".into()));
+}
