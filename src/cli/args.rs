@@ -98,7 +98,7 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         limit: Option<u64>,
         /// Keep printing sessions as they end, or one session's transcript as it grows
-        #[arg(long, short, conflicts_with = "json")]
+        #[arg(long, short)]
         follow: bool,
     },
     /// List or settle delivered work

@@ -9,6 +9,7 @@ use weir_core::SessionId;
 
 use super::{Page, show};
 use crate::failure::Exit;
+use crate::ops::as_of_now;
 use crate::workspace::Workspace;
 
 const PAUSE: Duration = Duration::from_millis(300);
@@ -42,7 +43,7 @@ pub fn transcript(weir: &Workspace, id: SessionId) -> Result<Exit> {
     let mut ledger = weir.ledger_to_read()?;
     let (mut file, mut line) = (None, Vec::new());
     loop {
-        let session = ledger.read(|tx| tx.session(id))?;
+        let session = as_of_now(&mut ledger, |tx| tx.session(id))?;
         let has_ended = session.ended_at.is_some();
         file = file.or_else(|| std::fs::File::open(weir.transcript_path(id)).ok().map(BufReader::new));
         let mut page = Page::new(weir.now);

@@ -204,6 +204,9 @@ fn explain(message: &str) -> String {
         _ if message.starts_with("invalid type: string") && message.ends_with("a sequence") => {
             return format!("{message}: write a list, such as [\"cargo\", \"test\"]");
         }
+        _ if message.starts_with("invalid type: integer") && message.ends_with("a string") => {
+            return format!("{message}: put it in quotes, and give a duration its unit, as in \"50m\"");
+        }
         _ => {
             #[rustfmt::skip]
             let words = [

@@ -4,7 +4,7 @@ use anyhow::Result;
 use weir_runner::harness::{Harness, Permissions, Program};
 use weir_runner::{Agent, Examination, Login};
 
-use super::{Check, program};
+use super::{Check, command};
 use crate::workspace::Workspace;
 
 /// The CLIs are slow to start, so they are asked side by side.
@@ -23,8 +23,9 @@ pub(super) fn checks(workspace: &Workspace) -> Vec<Check> {
 
 fn of_agent(workspace: &Workspace, agent: &Agent) -> Vec<Check> {
     let name = format!("agent {}", agent.name);
-    let Program::Harness(harness) = agent.program else {
-        return vec![program(workspace, name, agent.program.executable())];
+    let harness = match &agent.program {
+        Program::Harness(harness) => *harness,
+        Program::Command(argv) => return vec![command(workspace, name, argv)],
     };
     let examine = || -> Result<Examination> { Ok(workspace.runner(None)?.examine(agent, harness)?) };
     match examine() {

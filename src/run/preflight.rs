@@ -39,6 +39,12 @@ pub fn base(workspace: &Workspace) -> Result<Option<String>> {
     };
     repo.check_git()?;
     workspace.config.run.remote.iter().try_for_each(|remote| repo.check_remote(remote))?;
+    if repo.tip("weir")?.is_some() {
+        return Err(anyhow!(
+            "git cannot keep agents' branches under `weir/` beside the branch `weir`: \
+             rename that with `git branch -m weir NEW_NAME`"
+        ));
+    }
     let base = match &workspace.config.run.base {
         Some(base) => base.clone(),
         None => repo

@@ -51,6 +51,26 @@ fn each_thing_that_would_stop_a_run_is_a_fault_with_a_fix() {
 }
 
 #[test]
+fn a_missing_script_or_copy_is_found_before_it_costs_a_session() {
+    let scene = Scene::new();
+    scene.config(
+        "[agent.bot]\ncommand = ['sh', 'agent.sh']
+         [run]\ncheck = ['sh', 'check.sh']\njudge = ['sh', '-o', 'errexit', 'grade.sh']\ncopy = ['.env']",
+    );
+    assert_eq!(faults(scene.task("one", "").commit()), ["check", "copy", "agent bot"]);
+    scene.write("agent.sh", "").write("check.sh", "").write(".env", "").text(&["doctor"]);
+}
+
+#[test]
+fn a_branch_named_weir_is_named_before_any_session_starts() {
+    let scene = Scene::new();
+    scene.config(&scene.agent("bot", "")).task("one", "").commit().git(&["branch", "weir"]);
+    assert_eq!(faults(&scene), ["git"]);
+    assert_has(scene.call(&["run", "--until-idle"]).exits(1).stderr, "git branch -m weir");
+    assert!(scene.sessions().is_empty());
+}
+
+#[test]
 fn a_feed_is_tried_afresh() {
     let scene = Scene::new();
     scene.config("[gate.prs]\nvalue = { command = ['cat', 'prs'], every = '1h' }\nbelow = 5");

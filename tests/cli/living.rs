@@ -103,6 +103,15 @@ fn following_the_log_prints_a_transcript_as_it_grows_and_ends_with_it() {
 }
 
 #[test]
+fn following_a_session_ends_when_its_lease_has_run_out() {
+    let scene = Scene::new();
+    scene.task("one", "").at("0s").json(&["claim", "--agent", "bob"]);
+    assert_eq!(scene.at("1h").spawn(&["log", "1", "--follow"]).wait(), Some(0));
+    assert_has(scene.trace("weir.log"), "lost");
+    scene.at("1h").call(&["--json", "log", "1", "--follow"]).exits(2);
+}
+
+#[test]
 fn a_unit_runs_this_workspace_whatever_its_name_and_holds_no_secret() {
     let scene = Scene::new().beside("50% \"a\" & <b>").with_env("GITHUB_TOKEN", "secret");
     scene.config("[agent.bot]\ncommand = ['true']");

@@ -92,3 +92,13 @@ fn with_no_ledger_the_cache_changes_no_answer_however_a_history_changes() {
     }
     assert!(!scene.root.join(".weir").exists());
 }
+
+#[test]
+fn with_no_ledger_a_session_keeps_its_number_and_nothing_is_exported() {
+    let scene = pair();
+    let (empty, first) = (scene.text(&["export"]), scene.json(&["log", "1"]));
+    let sessions = scene.sessions();
+    scene.write("alice.jsonl", format!("{{not json}}\n{}", scene.read("alice.jsonl")));
+    assert_eq!((scene.sessions(), scene.json(&["log", "1"])), (sessions, first));
+    assert_eq!(scene.text(&["export"]), empty);
+}

@@ -72,7 +72,8 @@ fn decisions_take_times_as_other_feeds_do_and_name_a_bad_line() {
 
 #[test]
 fn a_config_that_is_saved_or_typed_wrongly_says_how() {
-    let cases: [(&[u8], _); 3] = [
+    let cases: [(&[u8], _); 4] = [
+        (b"[agent.a]\ntimeout = 50", "give a duration its unit"),
         (b"[lane.a]\nprompt = 'Caf\xe9'", "weir.toml:2: this is not UTF-8"),
         (b"[agent.a]\nslots = '2'", "expected a whole number, without quotes"),
         (b"[lane.a]\nprompt = 'p'\nno_diff = 'true'", "expected true or false, without quotes"),

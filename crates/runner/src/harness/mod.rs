@@ -106,13 +106,6 @@ impl Program {
             Self::Command(_) => &[],
         }
     }
-
-    pub fn executable(&self) -> &str {
-        match self {
-            Self::Harness(harness) => harness.executable(),
-            Self::Command(argv) => argv.first().map_or("", String::as_str),
-        }
-    }
 }
 
 impl Launch {
