@@ -96,10 +96,7 @@ impl Workspace {
 }
 
 /// A session whose lease has run out is lost, whether or not a claim has recorded that yet.
-pub fn as_of_now<T>(
-    ledger: &mut Ledger,
-    ask: impl Fn(&mut Tx<'_>) -> weir_ledger::Result<T>,
-) -> Result<T> {
+pub fn as_of_now<T>(ledger: &mut Ledger, ask: impl Fn(&mut Tx<'_>) -> weir_ledger::Result<T>) -> Result<T> {
     let current = ledger.read(|tx| {
         let expired = tx.leases()?.iter().any(|lease| lease.expires_at <= tx.now());
         (!expired).then(|| ask(tx)).transpose()

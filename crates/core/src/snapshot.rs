@@ -67,7 +67,9 @@ pub enum Hold {
     Deferred(Timestamp),
     Expired(Timestamp),
     Epic,
-    Parent { open_children: u32 },
+    Parent {
+        open_children: u32,
+    },
     Empty,
     Unknown(String),
 }

@@ -65,7 +65,12 @@ fn assert_whole(mut ledger: Ledger) {
         assert!(fleet.agents["weary"].rest.is_some() && fleet.paused.agents.contains("weary"));
         assert_eq!(fleet.pools["max"].meter.windows.len(), 2);
         assert_eq!(
-            (fleet.review.len(), tx.receipts(jiff::Timestamp::MIN)?.len(), tx.routes(jiff::Timestamp::MIN)?.len(), tx.prompts()?.tasks.len()),
+            (
+                fleet.review.len(),
+                tx.receipts(jiff::Timestamp::MIN)?.len(),
+                tx.routes(jiff::Timestamp::MIN)?.len(),
+                tx.prompts()?.tasks.len()
+            ),
             (1, 3, 1, 1)
         );
         Ok(leases[0].session)
