@@ -83,3 +83,12 @@ fn an_agent_that_keeps_missing_is_blamed_before_its_work() {
     scene.at("1h").session("cy", "a", &["noop"]);
     assert_eq!(scene.at("2h").reason("a"), None, "bob's miss does not count towards parking");
 }
+
+#[test]
+fn work_that_has_made_progress_gets_a_third_try() {
+    let scene = Scene::new();
+    for (hour, outcome) in [("0h", "progress"), ("1h", "noop"), ("2h", "failed"), ("3h", "noop")] {
+        scene.task("one", "").at(hour).session("bob", "one", &[outcome]);
+    }
+    assert_eq!(scene.at("9h").reason("one").unwrap(), "parked");
+}

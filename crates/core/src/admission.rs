@@ -184,7 +184,7 @@ impl<'a> Board<'a> {
         refuse(memory.and_then(|memory| memory.delivery()).map(Refusal::InReview))?;
         refuse(held)?;
         if let Some(memory) = memory {
-            refuse(memory.attempts.parking(self.policy.max_sessions_per_task).map(Refusal::Parked))?;
+            refuse(memory.parking(self.policy.max_sessions_per_task).map(Refusal::Parked))?;
             let until = memory.attempts.cool_until().filter(|until| now < *until);
             refuse(until.map(|until| Refusal::CoolingDown { until }))?;
         }

@@ -224,8 +224,7 @@ impl<'a> Board<'a> {
     /// All parked work.
     pub fn parked(&self) -> Vec<&'a WorkId> {
         let max = self.policy.max_sessions_per_task;
-        let parked =
-            |memory: &crate::Memory| memory.delivery().is_none() && memory.attempts.parking(max).is_some();
+        let parked = |memory: &crate::Memory| memory.delivery().is_none() && memory.parking(max).is_some();
         let candidates = self.snapshot.candidates.iter();
         candidates
             .filter(|candidate| candidate.memory.as_deref().is_some_and(parked))

@@ -8,6 +8,8 @@ use crate::{Branch, Ending, Kind, Lease, Outcome, Pull, Revision, SessionId, Wor
 
 const COOL_DOWN: SignedDuration = SignedDuration::from_mins(30);
 const MISSES_TO_PARK: u32 = 2;
+/// Progress shows that the work is not hopeless, and giving up would waste it.
+const MISSES_TO_PARK_STARTED: u32 = 3;
 
 /// A lane's rest shrinks slowly while it delivers and grows fast when it does not, which settles where
 /// about three sessions in four find something.
@@ -149,15 +151,6 @@ pub enum Parking<'a> {
 }
 
 impl Attempts {
-    pub(crate) fn parking(&self, max_sessions: u32) -> Option<Parking<'_>> {
-        let misses = self.misses.saturating_sub(self.excused);
-        match &self.question {
-            Some(question) => Some(Parking::Question(question)),
-            None if misses >= MISSES_TO_PARK => Some(Parking::Misses(misses)),
-            None => (self.sessions >= max_sessions).then_some(Parking::Sessions(self.sessions)),
-        }
-    }
-
     pub(crate) fn cool_until(&self) -> Option<Timestamp> {
         self.last_ended.filter(|_| self.misses > 0).map(|ended| after(ended, COOL_DOWN))
     }
@@ -173,6 +166,17 @@ impl Memory {
             self.attempts = Attempts::default();
         }
         self
+    }
+
+    pub(crate) fn parking(&self, max_sessions: u32) -> Option<Parking<'_>> {
+        let Attempts { misses, excused, sessions, ref question, .. } = self.attempts;
+        let misses = misses.saturating_sub(excused);
+        let most = if self.started { MISSES_TO_PARK_STARTED } else { MISSES_TO_PARK };
+        match question {
+            Some(question) => Some(Parking::Question(question)),
+            None if misses >= most => Some(Parking::Misses(misses)),
+            None => (sessions >= max_sessions).then_some(Parking::Sessions(sessions)),
+        }
     }
 
     pub(crate) fn due(&self) -> Option<Timestamp> {

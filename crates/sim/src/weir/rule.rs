@@ -18,7 +18,8 @@ weir_core::words! {
         QualityDrag = "quality_drag",
         CoolDown = "cool-down",
         Parking = "parking after misses",
-        EarlyParking = "parking at the second miss (the third instead)",
+        EarlyParking = "parking so early (one more try instead)",
+        ThirdTry = "a third try after progress",
         SessionCap = "max_sessions_per_task",
         Rest = "lanes rest",
         AdaptiveRest = "rest adapts",
@@ -59,6 +60,7 @@ impl Rule {
             snapshot.fleet.agents.values_mut().for_each(|health| health.rest = None);
         }
         for candidate in &mut snapshot.candidates {
+            let started = candidate.memory.as_ref().is_some_and(|memory| memory.started);
             let (work, attempts) =
                 (&mut candidate.work, candidate.memory.as_mut().map(|found| &mut found.attempts));
             match (self, attempts) {
@@ -68,6 +70,9 @@ impl Rule {
                 (Self::StartedFirst, _) if work.tier == 1 => work.tier = 2,
                 (Self::CoolDown, Some(attempts)) => attempts.last_ended = None,
                 (Self::EarlyParking, Some(attempts)) => attempts.excused += 1,
+                (Self::ThirdTry, Some(attempts)) if started && attempts.misses == attempts.excused + 2 => {
+                    attempts.misses += 1;
+                }
                 (Self::Parking, Some(attempts)) => attempts.excused = attempts.misses,
                 _ => {}
             }
