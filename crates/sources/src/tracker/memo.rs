@@ -7,7 +7,7 @@ use std::ffi::CString;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, statat};
 use weir_core::Listing;
@@ -17,6 +17,8 @@ use crate::{Context, Source};
 
 /// Fewer stamps than this are not worth handing to another thread.
 const STAMPS_PER_THREAD: usize = 1_000;
+/// A folder that changed this lately will soon change again, and stamping it would double the cost of each read.
+const BUSY: SignedDuration = SignedDuration::from_secs(1);
 
 /// For the sources of one workspace.
 #[derive(Debug, Default)]
@@ -42,14 +44,16 @@ struct Place {
 impl Memo {
     /// Gives what [`Source::read`] would.
     pub fn read(&self, source: &Source, cx: &Context) -> Listing {
-        if !source.tracker.reads_folder() {
+        let (now, watched) = (Timestamp::now(), source.watched(cx));
+        let is_busy =
+            |path| rustix::fs::stat(path).is_ok_and(|stat| (now - Stamp::of(&stat).modified()).abs() < BUSY);
+        if !source.tracker.reads_folder() || watched.iter().any(is_busy) {
             return source.read(cx);
         }
         let all = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = all().get(&source.name).filter(|kept| kept.source == *source).cloned();
-        let (now, known) = (Timestamp::now(), kept.as_ref().map_or(&[][..], |kept| &kept.places));
-        let places: Option<Vec<Place>> =
-            source.watched(cx).into_iter().map(|path| Place::of(path, known)).collect();
+        let known = kept.as_ref().map_or(&[][..], |kept| &kept.places);
+        let places: Option<Vec<Place>> = watched.into_iter().map(|path| Place::of(path, known)).collect();
         if let Some(kept) = kept.filter(|kept| Some(&kept.places) == places.as_ref()) {
             return kept.listing.clone();
         }
