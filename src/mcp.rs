@@ -125,7 +125,6 @@ impl Server {
         let Finish { session, outcome, grade, cost_usd, note, resets_at } = finish;
         self.answer(move |weir| {
             let answer = Answer { outcome, grade, cost_usd, note, resets_at };
-            weir.check_may_finish(SessionId(session))?;
             let (ended, warning) = weir.finish(SessionId(session), &answer)?;
             let mut value = serde_json::to_value(ended)?;
             warning.into_iter().for_each(|warning| value["warning"] = warning.into());

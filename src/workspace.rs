@@ -86,7 +86,7 @@ impl Workspace {
             Location::Sqlite(file) if file.starts_with(root.join(".weir")) => SOLE_CHECKOUT.to_owned(),
             _ => format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), root.display()),
         };
-        let context = Context { root, cache: options.cache.clone(), zone: TimeZone::system() };
+        let context = Context { root, cache: options.cache.clone(), zone: local_zone() };
         Ok(Self {
             context,
             config_path,
@@ -206,16 +206,6 @@ impl Workspace {
         std::env::var("WEIR_SESSION").ok().filter(|_| is_ours)?.parse().ok().map(SessionId)
     }
 
-    /// An agent's own word would get round `check` and review, and leave its work behind on the branch.
-    pub fn check_may_finish(&self, session: SessionId) -> Result<()> {
-        if self.enclosing_session() == Some(session) {
-            return Err(usage(format!(
-                "`weir run` ends session {session} itself: end your answer with a line such as `weir: done`"
-            )));
-        }
-        Ok(())
-    }
-
     /// With no agents configured, any name will do.
     pub fn check_agent(&self, name: &str) -> Result<()> {
         let agents = &self.config.agents;
@@ -255,6 +245,14 @@ fn own_fleet(root: &Path, repo: Option<&Repo>) -> Result<String> {
 fn own_executable() -> Result<PathBuf> {
     let own = Path::new("/proc/self/exe");
     Ok(if own.exists() { own.to_owned() } else { std::env::current_exe()? })
+}
+
+/// jiff would list the system's whole zone database first, which is a seventh of a small command's time.
+pub fn local_zone() -> TimeZone {
+    let zones = PathBuf::from(std::env::var_os("TZDIR").unwrap_or_else(|| "/usr/share/zoneinfo".into()));
+    let file = std::env::var_os("TZ").map_or_else(|| "/etc/localtime".into(), |name| zones.join(name));
+    let read = std::fs::read(file).ok().and_then(|rules| TimeZone::tzif("local", &rules).ok());
+    read.unwrap_or_else(TimeZone::system)
 }
 
 /// weir's folder in the user's cache folder.

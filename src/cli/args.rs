@@ -45,6 +45,7 @@ pub struct Global {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write a commented weir.toml for the trackers and agent CLIs found here
     Init,
@@ -293,7 +294,8 @@ fn session(text: &str) -> Result<SessionId, &'static str> {
 /// With no offset, local time.
 fn time(text: &str) -> Result<Timestamp, &'static str> {
     let local = || {
-        text.parse::<jiff::civil::DateTime>().and_then(|time| jiff::tz::TimeZone::system().to_timestamp(time))
+        text.parse::<jiff::civil::DateTime>()
+            .and_then(|time| crate::workspace::local_zone().to_timestamp(time))
     };
     text.parse().or_else(|_| local()).map_err(|_| "write a time such as 2030-01-31T09:00:00Z")
 }

@@ -188,7 +188,6 @@ impl Terminal<'_> {
             }
             Command::Heartbeat { session } => printer.print(&weir.heartbeat(session)?, show::renewal),
             Command::Finish { session, outcome, grade, cost_usd, note, resets_at } => {
-                weir.check_may_finish(session)?;
                 let (session, warning) =
                     weir.finish(session, &Answer { outcome, grade, cost_usd, note, resets_at })?;
                 warning.iter().for_each(|warning| out::message("warning", warning));

@@ -65,7 +65,11 @@ pub struct Page {
 impl Page {
     /// Times are shown against `now`, or else the clock.
     pub fn new(now: Option<Timestamp>) -> Self {
-        Self { text: String::new(), now: now.unwrap_or_else(Timestamp::now), zone: TimeZone::system() }
+        Self {
+            text: String::new(),
+            now: now.unwrap_or_else(Timestamp::now),
+            zone: crate::workspace::local_zone(),
+        }
     }
 
     /// Cells with a space between them.

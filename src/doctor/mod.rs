@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Serialize;
 use weir_core::{Observations, Problem, Supply, TaskState};
 use weir_ledger::{Ledger, Location};
-use weir_runner::Judge;
+use weir_runner::{Control, Judge};
 use weir_sources::Tracker;
 
 use crate::ops::script_of;
@@ -80,10 +80,18 @@ fn ledger(workspace: &Workspace) -> Check {
 }
 
 fn git(workspace: &Workspace) -> Check {
+    let fetch = |base: &str| anyhow::Ok(workspace.runner(Some(base))?.fetch(&Control::new())?);
     match crate::run::base(workspace) {
-        Ok(Some(base)) => {
-            Check::fine("git", format_args!("each session gets a worktree, on a branch off {base}"))
-        }
+        Ok(Some(base)) => match fetch(&base) {
+            Ok(()) => {
+                Check::fine("git", format_args!("each session gets a worktree, on a branch off {base}"))
+            }
+            Err(error) => Check::fault(
+                "git",
+                error,
+                "let git reach the remote without a prompt, and push the base to it",
+            ),
+        },
         Ok(None) if workspace.repo.is_some() => Check::fine("git", "sessions run in the workspace itself"),
         Ok(None) => {
             Check::fine("git", "this is no repository, so agents work in place and their word stands")

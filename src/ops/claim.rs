@@ -233,6 +233,7 @@ impl Workspace {
             model: self.config.agents.get(agent).and_then(|agent| agent.model.as_deref()),
             length,
             longest,
+            by_runner: holder == Holder::Runner,
             for_review: holder == Holder::Runner && board.is_for_review(candidate, agent),
             revision: seen.revision(key).unwrap_or(candidate.revision),
             arms: &arms,
@@ -276,7 +277,14 @@ impl Workspace {
             return Err(usage("the time of a reset goes with the outcome `unavailable`"));
         }
         let mut ledger = self.ledger_to_read()?;
-        let work = ledger.read(|tx| tx.session(session))?.work;
+        let (Session { work, .. }, lease) = ledger.read(|tx| tx.session_and_lease(session))?;
+        // Anyone else's word would get round `check` and review, and leave the work behind on its branch.
+        if lease.is_some_and(|lease| lease.by_runner) {
+            return Err(usage(format!(
+                "`weir run` ends session {session} itself. Its agent ends its answer with a line such as \
+                 `weir: done`; a person can run `weir stop {session}`"
+            )));
+        }
         if let Some(feed) = self.config.supplies.get(&work.source).filter(|_| work.kind == Kind::Refresh) {
             feed.forget(&self.context);
         }

@@ -1,7 +1,7 @@
 //! What a person can tell a running fleet: retry, pause, resume and stop.
 
 use anyhow::{Result, anyhow};
-use weir_core::{Ending, Outcome, Paused, Session, SessionId, WorkId};
+use weir_core::{Ending, Outcome, Paused, Session, SessionId, TaskState, WorkId};
 
 use crate::workspace::Workspace;
 
@@ -9,6 +9,10 @@ impl Workspace {
     /// Gives the named work a fresh start, or with no name all that is parked.
     pub fn retry(&self, name: Option<&str>) -> Result<Vec<WorkId>> {
         let mut view = self.look(None, name)?;
+        let in_focus = view.focus.as_ref().and_then(|work| view.seen.task(work).map(|task| (work, task)));
+        if let Some((work, _)) = in_focus.filter(|(_, task)| task.state == TaskState::Finished) {
+            return Err(anyhow!("{work} is finished in its tracker; reopen it there"));
+        }
         let work: Vec<WorkId> = match &view.focus {
             Some(work) => vec![work.clone()],
             None => self.board(&view).parked().into_iter().cloned().collect(),

@@ -85,3 +85,15 @@ fn a_missing_cli_comes_with_the_way_to_install_it() {
     let nothing_on_path = scene.out.clone();
     assert_has(scene.with_env("PATH", nothing_on_path).call(&["doctor"]).exits(1).stdout, "npm install");
 }
+
+#[test]
+fn a_remote_that_cannot_be_fetched_is_a_fault() {
+    let scene = Scene::new();
+    scene.config("[run]\nremote = 'origin'").task("one", "").commit().git(&[
+        "remote",
+        "add",
+        "origin",
+        "../gone.git",
+    ]);
+    assert_eq!(faults(&scene), ["git"]);
+}

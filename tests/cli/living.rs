@@ -132,3 +132,20 @@ fn completions_man_pages_and_the_schema_need_no_workspace() {
     assert_has(scene.read("man1/weir-review-accept.1"), "Merge delivered work");
     assert!(scene.json(&["schema"])["definitions"]["Agent"]["properties"]["hours"].is_object());
 }
+
+#[test]
+fn nobody_but_the_loop_can_finish_a_session_of_the_loop() {
+    let scene = Scene::new();
+    scene.config(&scene.agent("bot", "echo >$OUT/began; sleep 600")).task("one", "").commit();
+    let _run = scene.spawn(&["run"]);
+    eventually("the agent begins", || !scene.trace("began").is_empty());
+    assert_has(scene.call(&["finish", "1", "--outcome", "done"]).exits(2).stderr, "weir stop 1");
+    assert_eq!(scene.reason("one").unwrap(), "leased");
+}
+
+#[test]
+fn days_end_at_midnight_in_a_named_zone() {
+    let scene = Scene::new().with_env("TZ", "Europe/Berlin").at("0s");
+    scene.config("[lane.docs]\nprompt = 'Write.'\nmax_per_day = 1").session("bob", "docs", &["done"]);
+    assert_eq!(scene.idles("bob")["retry_at"], at("10h"));
+}

@@ -18,6 +18,7 @@ const SHORT_WINDOW_FOR_LANES: f64 = 0.7;
 pub(crate) const LOWEST_FLOOR: f64 = 0.25;
 const FLOOR_RISE: f64 = 0.3;
 const RECENT_READING: SignedDuration = SignedDuration::from_hours(1);
+const UNTIL_COSTS_ARE_KNOWN: SignedDuration = SignedDuration::from_mins(10);
 const SESSIONS_WITHOUT_READING: u32 = 100;
 /// Shares are sums of decimal fractions: 0.85 and five times 0.01 must reach 0.9.
 const ROUNDING: f64 = 1e-9;
@@ -190,12 +191,13 @@ impl Pool {
             Some(_) | None => {}
         }
         if let Some(cap) = policy.max_usd_per_day.filter(|_| of.usd_left < Some(0.005)) {
-            let running =
-                if of.usd_today < cap && self.spent.running > 0 { ", with more running" } else { "" };
-            causes.push((
-                tomorrow,
-                format!("it has spent ${:.2} of its ${cap:.2} today{running}", of.usd_today),
-            ));
+            // Running sessions may turn out cheaper than they are counted.
+            let (until, running) = match of.usd_today < cap && self.spent.running > 0 {
+                true => (after(now, UNTIL_COSTS_ARE_KNOWN).min(tomorrow), ", with more running"),
+                false => (tomorrow, ""),
+            };
+            causes
+                .push((until, format!("it has spent ${:.2} of its ${cap:.2} today{running}", of.usd_today)));
         }
         causes.into_iter().max().map(|(until, why)| Closed { why, until: Some(until) })
     }

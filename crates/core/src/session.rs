@@ -68,6 +68,8 @@ pub struct Lease {
     /// No renewal goes past this.
     pub deadline: Timestamp,
     pub touches: Vec<String>,
+    /// `weir run` holds it, and alone may say how it ended.
+    pub by_runner: bool,
     /// What it delivers will wait for a person.
     pub for_review: bool,
     /// Of the work's text when the session began.

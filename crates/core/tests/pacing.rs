@@ -110,6 +110,7 @@ fn one_failure_after_a_delivery_does_not_lengthen_a_lanes_rest() {
         expires_at: at(1),
         deadline: at(1),
         touches: Vec::new(),
+        by_runner: false,
         for_review: false,
         revision: Revision::default(),
     };

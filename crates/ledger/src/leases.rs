@@ -21,6 +21,7 @@ pub struct Terms<'a> {
     pub length: SignedDuration,
     /// How long it can be renewed for in all.
     pub longest: SignedDuration,
+    pub by_runner: bool,
     pub for_review: bool,
     pub revision: Revision,
     pub arms: &'a Arms,
@@ -40,6 +41,7 @@ impl Tx<'_> {
             expires_at: after(now, terms.length),
             deadline: after(now, terms.longest),
             touches: candidate.touches(),
+            by_runner: terms.by_runner,
             for_review: terms.for_review,
             revision: terms.revision,
         };

@@ -103,7 +103,7 @@ impl Tx<'_> {
         Ok(self.session_and_lease(id)?.0)
     }
 
-    pub(crate) fn session_and_lease(&mut self, id: SessionId) -> Result<(Session, Option<Lease>)> {
+    pub fn session_and_lease(&mut self, id: SessionId) -> Result<(Session, Option<Lease>)> {
         let sql = format!("SELECT {COLUMNS}, lease FROM sessions WHERE session = ?1");
         let read =
             |row: &dyn Row| Ok((session(row)?, row.get::<Option<Json<Lease>>>(18)?.map(|lease| lease.0)));

@@ -60,6 +60,7 @@ impl Books for Both {
             model: None,
             length: lease.expires_at - lease.started_at,
             longest: lease.deadline - lease.started_at,
+            by_runner: false,
             for_review: false,
             revision: lease.revision,
             arms: &Arms::new(),

@@ -2,6 +2,7 @@
 //!
 //! Statements are written once, in SQL that every database here understands, with `?1` for parameters.
 
+mod blank;
 mod postgres;
 mod sqlite;
 mod value;
@@ -47,7 +48,7 @@ pub(crate) fn open(location: &Location) -> Result<Box<dyn Driver>> {
     Ok(match location {
         Location::Sqlite(path) => Box::new(sqlite::Sqlite::open(path)?),
         Location::Postgres(server) => Box::new(postgres::Postgres::open(server)?),
-        Location::Memory => Box::new(sqlite::Sqlite::in_memory()?),
+        Location::Memory => Box::new(blank::Blank::default()),
     })
 }
 

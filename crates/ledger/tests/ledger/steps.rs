@@ -57,6 +57,7 @@ pub fn lease(tx: &mut Tx<'_>, candidate: &Candidate, agent: &str) -> Result<Leas
         model: None,
         length: LEASE,
         longest: LEASE * 8,
+        by_runner: false,
         for_review: false,
         revision: Revision::default(),
         arms: &Arms::new(),

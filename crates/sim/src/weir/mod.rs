@@ -115,6 +115,7 @@ impl<B: Books> Weir<B> {
             expires_at: after(now, LEASE),
             deadline: after(now, LEASE),
             touches: Vec::new(),
+            by_runner: false,
             for_review: false,
         };
         self.books.begin(&lease);
