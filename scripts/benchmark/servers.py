@@ -14,7 +14,17 @@ from typing import Any
 from bench import SESSIONS, SIZES, Bench, Workspace, table
 from commands import FLEET, HISTORY, claim_and_finish
 
-PAGES = ("/", "/queue", "/queue?q=cache", "/review", "/sessions", "/reports", "/api/status", "/metrics")
+PAGES = (
+    "/",
+    "/queue",
+    "/queue?q=cache",
+    "/review",
+    "/sessions",
+    "/reports",
+    "/reports?days=30",
+    "/api/status",
+    "/metrics",
+)
 ROUNDS = 21
 
 
