@@ -23,7 +23,7 @@ const LONGEST_MERGE: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Alert {
-    /// `drought`, `parked`, `agent` or `ask`.
+    /// `drought`, `parked`, `agent`, `ask` or `stuck`.
     pub kind: &'static str,
     pub message: String,
     pub at: Timestamp,
@@ -125,8 +125,7 @@ impl Workspace {
     pub fn announce(&self, command: &[String], alerts: &[Alert]) -> Result<()> {
         let mut ledger = self.ledger()?;
         for (index, alert) in alerts.iter().enumerate() {
-            let input = serde_json::to_string(alert)? + "\n";
-            let told = weir_sources::tell(&self.context, command, input.as_bytes(), TIMEOUT);
+            let told = self.tell(command, alert);
             self.change_announced(&mut ledger, |announced| match told {
                 Ok(()) => announced.get_mut(&alert.key()).into_iter().for_each(|one| one.told = true),
                 Err(_) => alerts[index..].iter().for_each(|alert| drop(announced.remove(&alert.key()))),
@@ -134,6 +133,28 @@ impl Workspace {
             told?;
         }
         Ok(())
+    }
+
+    /// The ledger may be what is failing, so each machine tells of this by itself.
+    pub fn announce_stuck(&self, command: &[String], cause: &str) -> Result<()> {
+        let (message, workspace) =
+            (format!("`weir run` can start nothing: {cause}"), self.root().display().to_string());
+        self.tell(
+            command,
+            &Alert {
+                kind: "stuck",
+                message,
+                at: Timestamp::now(),
+                workspace,
+                verdict: Verdict::Unknown,
+                ask: None,
+            },
+        )
+    }
+
+    fn tell(&self, command: &[String], alert: &Alert) -> Result<()> {
+        let input = serde_json::to_string(alert)? + "\n";
+        Ok(weir_sources::tell(&self.context, command, input.as_bytes(), TIMEOUT)?)
     }
 
     fn change_announced(&self, ledger: &mut Ledger, change: impl FnOnce(&mut Announced)) -> Result<()> {

@@ -140,12 +140,14 @@ impl Loop<'_> {
                         (sleep, failing_since, self.told.failure) = (until_retry, None, None);
                     }
                     Err(error) => {
-                        let may_pass = failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
-                            && is_outage(&error);
+                        let since = *failing_since.get_or_insert_with(Instant::now);
+                        let may_pass = since.elapsed() < PATIENCE && is_outage(&error);
                         if self.plan.until_idle && self.threads.is_empty() && !may_pass {
                             return Err(error);
                         }
                         sleep = pauses.next();
+                        let warning = self.notifier.stuck(&self.workspace, since, format!("{error:#}"));
+                        self.warn(warning);
                         let text = format!("{error:#}; trying again");
                         if self.told.failure.replace(text.clone()).as_ref() != Some(&text) {
                             (self.tell)(Notice::Warning(text));

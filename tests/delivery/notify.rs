@@ -104,3 +104,13 @@ fn what_a_killed_weir_meant_to_tell_is_told_later() {
     scene.at("100h").drain();
     assert_eq!(kinds(&scene), ["drought"]);
 }
+
+#[test]
+fn a_loop_that_cannot_reach_its_remote_is_told_of() {
+    let scene = notifying(&["one"], WRITES, "remote = 'origin'\nlease = '1s'", LISTENS);
+    scene.git(&["remote", "add", "origin", "../gone.git"]);
+    let _run = scene.spawn(&["run"]);
+    eventually("the alert comes", || scene.trace("alerts").ends_with('\n'));
+    assert_eq!(kinds(&scene), ["stuck"]);
+    assert_has(alerts(&scene)[0]["message"].as_str().unwrap(), "gone.git");
+}
