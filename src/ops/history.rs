@@ -37,17 +37,9 @@ impl Workspace {
         cursors: &BTreeMap<String, Cursor>,
         seen: &mut Observations,
     ) -> Result<()> {
-        // A history's categories are in lower case with `-`, whatever weir.toml calls them.
-        let policy = &self.config.policy;
-        let configured = policy.categories.keys().chain(policy.lanes.values().map(|lane| &lane.category));
-        let spelled: BTreeMap<_, _> =
-            configured.map(|name| (name.to_lowercase().replace('_', "-"), name)).collect();
         for (agent, mut history) in read {
-            let sessions = history.iter_mut().flat_map(|history| &mut history.sessions);
-            for category in sessions.filter_map(|session| session.category.as_mut()) {
-                if let Some(name) = spelled.get(category) {
-                    category.clone_from(name);
-                }
+            if let Ok(history) = &mut history {
+                self.respell_categories(history);
             }
             let known = cursors.get(&agent);
             if history.as_ref().is_ok_and(|history| Some(&history.cursor) == known) {
@@ -74,6 +66,18 @@ impl Workspace {
             }
         }
         Ok(())
+    }
+
+    /// Spells a history's categories as weir.toml does.
+    fn respell_categories(&self, history: &mut History) {
+        let policy = &self.config.policy;
+        let configured = policy.categories.keys().chain(policy.lanes.values().map(|lane| &lane.category));
+        let spelled: BTreeMap<_, _> = configured.map(|name| (History::category(name), name)).collect();
+        for category in history.sessions.iter_mut().filter_map(|session| session.category.as_mut()) {
+            if let Some(name) = spelled.get(category) {
+                category.clone_from(name);
+            }
+        }
     }
 
     /// What stands in for a ledger that does not exist yet. Importing a long history takes a second, so with

@@ -195,7 +195,7 @@ impl Workspace {
         if is_withdrawn && !reviewed {
             let held =
                 (Settlement::Held, "its task has been closed meanwhile: accept or reject it".to_owned());
-            return self.is_in_review(delivery).then(|| self.turn_away(ledger, delivery, held)).transpose();
+            return self.turn_away_if_in_review(ledger, delivery, held);
         }
         let due = task.as_ref().and_then(|task| task.next_due(now, &self.context.zone));
         let landing = Landing {
@@ -221,7 +221,7 @@ impl Workspace {
             Landed::Merged { commit, closed } => {
                 // Whoever notices the merge first closes the task.
                 let is_first = ledger.write(|tx| tx.accept(delivery, due, Some(commit.clone())))?;
-                let behind = runner.follow(control).unwrap_or_else(|error| Some(error.to_string()));
+                let behind = runner.follow(control);
                 let closed_in = (closed && edits_file).then_some(commit);
                 let unclosed =
                     is_first.then(|| self.close_landed(ledger, &work, closed_in, due)).transpose()?;
@@ -232,7 +232,7 @@ impl Workspace {
             Landed::SentBack { why } => (Settlement::SentBack, why),
             Landed::Held { why } => (Settlement::Held, why),
         };
-        self.is_in_review(delivery).then(|| self.turn_away(ledger, delivery, refusal)).transpose()
+        self.turn_away_if_in_review(ledger, delivery, refusal)
     }
 
     /// Records that weir has sent the work back, or else that it is held.
@@ -247,6 +247,16 @@ impl Workspace {
             _ => tx.hold(delivery, &why),
         })?;
         Ok(Settled { work: delivery.work.clone(), result, why: Some(why) })
+    }
+
+    /// `None` if someone else has settled it meanwhile.
+    pub(super) fn turn_away_if_in_review(
+        &self,
+        ledger: &mut Ledger,
+        delivery: &Delivery,
+        refusal: (Settlement, String),
+    ) -> Result<Option<Settled>> {
+        self.is_in_review(delivery).then(|| self.turn_away(ledger, delivery, refusal)).transpose()
     }
 
     /// `closed_in` is the commit that closed the task, if the landing did.

@@ -19,8 +19,7 @@ impl Workspace {
             let listings =
                 sources.iter().map(|source| (&source.name, start(scope, &source.feed, || self.list(source))));
             let listings: Vec<_> = listings.collect();
-            let supplies =
-                start_each(scope, &config.supplies, |_, feed| feed.supply_and_problems(context, self.now));
+            let supplies = start_each(scope, &config.supplies, |_, feed| feed.supply(context, self.now));
             let gates = start_each(scope, &config.gates, |_, feed| {
                 feed.number(context).map_err(|error| error.to_string())
             });

@@ -50,7 +50,7 @@ impl Workspace {
         });
         followed.or_else(|error| {
             let held = (Settlement::Held, format!("{error:#}"));
-            self.is_in_review(delivery).then(|| self.turn_away(ledger, delivery, held)).transpose()
+            self.turn_away_if_in_review(ledger, delivery, held)
         })
     }
 
@@ -64,8 +64,7 @@ impl Workspace {
     ) -> Result<bool> {
         let said = |pull: &Pull| {
             let repository = self.pull_repository()?;
-            let pulls = Pulls::of(&self.context, &repository)?;
-            anyhow::Ok([pulls.reviews(pull.number)?, pulls.comments(pull.number)?].concat())
+            anyhow::Ok(Pulls::of(&self.context, &repository)?.discussion(pull.number)?)
         };
         let said = delivery.pull.as_ref().and_then(|pull| said(pull).ok()).unwrap_or_default();
         Ok(send_back(ledger, delivery, delivery.pull.clone(), (note, said), true)?.is_some())
@@ -111,7 +110,7 @@ impl Follower<'_> {
         match request.state {
             PullState::Merged { commit } => self.accept(commit),
             PullState::Closed { .. } => {
-                let said = [self.pulls.reviews(pull.number)?, self.pulls.comments(pull.number)?].concat();
+                let said = self.pulls.discussion(pull.number)?;
                 let mut pull = pull;
                 pull.told.insert(closing(&request));
                 let lead = format!("Its pull request, {}, was closed without being merged.", pull.url);

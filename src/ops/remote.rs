@@ -20,7 +20,7 @@ impl Workspace {
     pub fn fetch(&self, base: &str, control: &Control) -> Result<Option<String>> {
         let runner = self.runner(Some(base))?;
         runner.fetch(control)?;
-        Ok(runner.follow(control).unwrap_or_else(|error| Some(error.to_string())))
+        Ok(runner.follow(control))
     }
 
     /// Pushes a delivery that its session could not. `None` once it is on the remote, or if there is none.

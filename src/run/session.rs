@@ -192,7 +192,7 @@ impl Shift {
             report.note = Some(format!("{} was not published: {error:#}", path.display()));
         }
         feed.forget(context);
-        if feed.supply_and_problems(context, self.workspace.now).0.produced_at() > granted.produced_at {
+        if feed.supply(context, self.workspace.now).0.produced_at() > granted.produced_at {
             report.outcome = Outcome::Done;
         } else if report.outcome.delivers() || report.outcome == Outcome::Noop {
             report.outcome = Outcome::Empty;

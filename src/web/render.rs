@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, State, UndefinedBehavior, Value, escape_formatter};
-use weir_core::time::short;
+use weir_core::time::{short, window_name};
 use weir_core::{Term, Work};
 
 use super::chart::Span;
@@ -64,9 +64,7 @@ pub(super) fn environment(zone: TimeZone) -> Environment<'static> {
     env.add_filter("stack", |terms: Serde<Vec<Term>>, span: Serde<Span>| {
         Value::from(Serde(span.stack(&terms)))
     });
-    env.add_filter("window", |minutes: i64| {
-        short(jiff::SignedDuration::from_mins(minutes)).replace(".0", "")
-    });
+    env.add_filter("window", window_name);
     env.add_filter("until", |start: Time, end: Time| short(*end - *start));
     env.add_filter("distance", |state: &State<'_, '_>, at: Time| distance(*at, now(state)));
     let local = zone.clone();

@@ -4,10 +4,6 @@ use rustix::process::Signal;
 
 use super::kit::{Scene, assert_has, at, eventually, list};
 
-fn logged(scene: &Scene, text: &str) {
-    eventually(&format!("weir says {text:?}"), || scene.trace("weir.log").contains(text));
-}
-
 #[test]
 fn a_pause_holds_one_agent_or_the_fleet_until_it_is_resumed() {
     let scene = Scene::new();
@@ -26,7 +22,7 @@ fn a_running_loop_wakes_when_it_is_resumed() {
     let scene = Scene::new();
     scene.config(&scene.agent("bot", "echo $ID >>$OUT/ran")).task("one", "").text(&["pause"]);
     let _run = scene.spawn(&["run"]);
-    logged(&scene, "paused");
+    scene.await_log("paused");
     scene.text(&["resume"]);
     eventually("the task runs", || scene.trace("ran") == "one\n");
 }
@@ -49,10 +45,10 @@ fn a_changed_config_is_taken_up_and_a_broken_one_is_refused() {
     };
     scene.config(&agent("old")).task("zero", "state: done");
     let _run = scene.spawn(&["run"]);
-    logged(&scene, "no open work");
+    scene.await_log("no open work");
 
     scene.config("[agent.bot]\ncomand = 1");
-    logged(&scene, "weir.toml:2");
+    scene.await_log("weir.toml:2");
     scene.task("one", "");
     eventually("the old agent runs", || scene.trace("ran") == "old\n");
     scene.config(&agent("new")).task("two", "");
@@ -81,7 +77,7 @@ fn a_first_signal_lets_the_session_end_and_starts_no_other() {
     let mut run = scene.task("one", "").task("two", "").spawn(&["run"]);
     eventually("the agent begins", || !scene.trace("began").is_empty());
     run.signal(Signal::TERM);
-    logged(&scene, "again");
+    scene.await_log("again");
     scene.write(scene.out.join("go"), "");
     assert_eq!(run.wait(), Some(0));
     assert_eq!(super::kit::column(&scene.sessions().into(), "outcome"), ["done"]);
@@ -96,7 +92,7 @@ fn following_the_log_prints_a_transcript_as_it_grows_and_ends_with_it() {
     let _run = scene.task("one", "").spawn(&["run", "--until-idle"]);
     eventually("the session starts", || !list(&scene.json(&["status"])["running"]).is_empty());
     let mut follower = scene.spawn(&["log", "1", "--follow"]);
-    logged(&scene, "early words");
+    scene.await_log("early words");
     scene.write(scene.out.join("go"), "");
     assert_eq!(follower.wait(), Some(0));
     assert_has(scene.trace("weir.log"), "late words");

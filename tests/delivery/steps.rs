@@ -70,11 +70,6 @@ impl Scene {
         eventually(name, || self.out.join(name).exists());
     }
 
-    /// Lets go a script that is held by [`until`].
-    pub fn release(&self, name: &str) {
-        fs::write(self.out.join(name), "").unwrap();
-    }
-
     /// Suspends a weir, as a closed lid does, at a moment when it does not hold the ledger's lock.
     pub fn freeze(&self, running: &Running) {
         loop {

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, test_kill_process};
 use crate::hosts::{
     Postgres, WAITS, await_starts, claim, copy, count_events, on_postgres, outcomes, release,
 };
-use crate::kit::{Scene, assert_has, eventually};
+use crate::kit::{Running, Scene, assert_has, eventually};
 use crate::link::{Link, Mishap};
 
 fn one_waiting_task(scene: &Scene, lease: &str) {
@@ -16,8 +16,17 @@ fn one_waiting_task(scene: &Scene, lease: &str) {
         .config(&format!("[run]\nlease = '{lease}'\n{}[agent.rival]", scene.agent("bot", WAITS)));
 }
 
-fn await_log(scene: &Scene, text: &str) {
-    eventually(text, || scene.trace("weir.log").contains(text));
+/// The agent has finished, and its loop cannot reach the database.
+fn a_result_in_an_outage() -> (Scene, Link, Running) {
+    let scene = on_postgres();
+    let (host, link) = Link::before(&scene);
+    one_waiting_task(&scene, "60s");
+    let run = host.spawn(&["run"]);
+    await_starts(&scene, 1);
+    link.set_down(true);
+    release(&scene);
+    scene.await_log("its result is kept");
+    (scene, link, run)
 }
 
 fn agent_process(scene: &Scene) -> Pid {
@@ -28,14 +37,7 @@ fn agent_process(scene: &Scene) -> Pid {
 #[test]
 #[ignore = "needs PostgreSQL; scripts/test runs it"]
 fn a_result_is_kept_through_an_outage_and_recorded_once() {
-    let scene = on_postgres();
-    let (host, link) = Link::before(&scene);
-    one_waiting_task(&scene, "60s");
-    let _run = host.spawn(&["run"]);
-    await_starts(&scene, 1);
-    link.set_down(true);
-    release(&scene);
-    await_log(&scene, "its result is kept");
+    let (scene, link, _run) = a_result_in_an_outage();
     assert_eq!(outcomes(&scene), ["running"]);
     link.set_down(false);
     scene.task("two", "");
@@ -47,14 +49,7 @@ fn a_result_is_kept_through_an_outage_and_recorded_once() {
 #[test]
 #[ignore = "needs PostgreSQL; scripts/test runs it"]
 fn a_kept_result_survives_a_kill_and_is_harmless_to_record_again() {
-    let scene = on_postgres();
-    let (host, link) = Link::before(&scene);
-    one_waiting_task(&scene, "60s");
-    let run = host.spawn(&["run"]);
-    await_starts(&scene, 1);
-    link.set_down(true);
-    release(&scene);
-    await_log(&scene, "its result is kept");
+    let (scene, _link, run) = a_result_in_an_outage();
     drop(run);
     let kept = scene.read(".weir/results/1.json");
     scene.write(".weir/results/2.json", &kept[..40]);
@@ -76,7 +71,7 @@ fn a_machine_that_is_cut_off_has_stopped_its_agent_before_another_gets_the_work(
     eventually("the work is free", || claim(&other, "rival").is_ok());
     assert!(test_kill_process(agent).is_err(), "two agents are at one task");
     link.set_down(false);
-    await_log(&scene, "#1 lost");
+    scene.await_log("#1 lost");
     assert_eq!(outcomes(&scene), ["lost", "running"]);
 }
 
@@ -91,7 +86,7 @@ fn a_frozen_machine_s_agent_is_stopped_before_another_gets_the_work() {
     eventually("the work is free", || claim(&other, "rival").is_ok());
     assert!(test_kill_process(agent).is_err(), "two agents are at one task");
     run.signal(Signal::CONT);
-    await_log(&scene, "#1 lost");
+    scene.await_log("#1 lost");
     assert_eq!(outcomes(&scene), ["lost", "running"]);
 }
 
@@ -149,7 +144,7 @@ fn an_offer_is_taken_up_without_any_notification() {
     let (host, link) = Link::before(&copy(scene.config(&scene.agent("bot", "true")), "other"));
     link.hide_notifications();
     let _run = host.spawn(&["run"]);
-    await_log(&scene, "idles");
+    scene.await_log("idles");
     for done in 1..=2 {
         scene.text(&["dispatch", "--prompt", "Rotate the logs."]);
         eventually("it is done", || outcomes(&scene) == vec!["done"; done]);
@@ -180,7 +175,7 @@ fn work_finished_during_a_long_outage_is_not_done_again_by_the_first_machine_bac
     let _slow = slow.spawn(&["run"]);
     await_starts(&scene, 1);
     let _quick = quick.spawn(&["run"]);
-    await_log(&scene, "idles");
+    scene.await_log("idles");
     slow_link.set_down(true);
     quick_link.set_down(true);
     release(&scene);

@@ -131,7 +131,7 @@ pub const WAITS: &str = r#"echo "$ID" >> "$OUT/started"; echo $$ > "$OUT/pid"
 until [ -e "$OUT/released" ]; do sleep 0.05; done"#;
 
 pub fn release(scene: &Scene) {
-    std::fs::write(scene.out.join("released"), "").unwrap();
+    scene.release("released");
 }
 
 pub fn await_starts(scene: &Scene, count: usize) {

@@ -33,7 +33,7 @@ fn a_running_loop_sees_an_edit_behind_a_symbolic_link() {
     symlink(&real, &between).unwrap();
     symlink("../../out/between.md", scene.root.join("tasks/linked.md")).unwrap();
     let _running = scene.spawn(&["run"]);
-    eventually("it idles", || scene.trace("weir.log").contains("1 waiting"));
+    scene.await_log("1 waiting");
     assert_eq!(scene.ready(), [""; 0]);
 
     scene.write(&real, "---\nstate: todo   \n---\n");

@@ -104,6 +104,16 @@ impl Scene {
         fs::read_to_string(self.out.join(name)).unwrap_or_default()
     }
 
+    /// Lets go a script that waits for `$OUT/name`.
+    pub fn release(&self, name: &str) {
+        fs::write(self.out.join(name), "").unwrap();
+    }
+
+    /// Waits until a weir in the background has said this.
+    pub fn await_log(&self, text: &str) {
+        eventually(&format!("weir says {text:?}"), || self.trace("weir.log").contains(text));
+    }
+
     /// Any program, in this workspace and environment.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);

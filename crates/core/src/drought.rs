@@ -123,10 +123,12 @@ impl<'a> Board<'a> {
         };
         ailing.iter().for_each(|(_, ask)| note(ask, None));
         // Where any name can claim, names come and go: a rest is worth an ask, but silence is not.
-        let known = self.agents().into_iter().map(|name| self.seat(Some(name)));
-        let resting =
-            known.filter(|seat| seat.stop.as_ref().is_some_and(|stop| stop.cause == Cause::Resting));
-        resting.filter_map(|seat| self.ask_for(&seat)).for_each(|ask| note(&ask, None));
+        if self.policy.agents.is_empty() {
+            let known = self.agents().into_iter().map(|name| self.seat(Some(name)));
+            let resting =
+                known.filter(|seat| seat.stop.as_ref().is_some_and(|stop| stop.cause == Cause::Resting));
+            resting.filter_map(|seat| self.ask_for(&seat)).for_each(|ask| note(&ask, None));
+        }
         for (index, candidate) in candidates.iter().enumerate() {
             let takes = |seat: &Seat<'a>| self.admit_agent(candidate, seat).is_ok();
             match self.admit(candidate, &seats) {

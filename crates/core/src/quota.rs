@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::meter::MeteredWindow;
-use crate::time::{DAY, after, short};
+use crate::time::{DAY, after, window_name};
 use crate::{Meter, PoolPolicy, Priority};
 
 /// More pressing work is left this much more than it has been using.
@@ -128,9 +128,8 @@ impl Gauge {
         SignedDuration::from_mins(self.minutes.into())
     }
 
-    /// `5h`, `7d`.
     pub fn name(&self) -> String {
-        short(self.length()).replace(".0", "")
+        window_name(self.minutes)
     }
 }
 

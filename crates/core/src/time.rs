@@ -30,3 +30,8 @@ pub fn short(length: SignedDuration) -> String {
         seconds => format!("{:.1}d", seconds / 86_400.0),
     }
 }
+
+/// What a quota window of this many minutes is called: `5h`, `7d`.
+pub fn window_name(minutes: u32) -> String {
+    short(SignedDuration::from_mins(minutes.into())).replace(".0", "")
+}

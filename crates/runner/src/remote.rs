@@ -34,9 +34,10 @@ impl Runner {
     }
 
     /// Fast-forwards the local base to the remote's, as last fetched. Gives the reason if it is left behind.
-    pub fn follow(&self, control: &Control) -> Result<Option<String>, Error> {
-        let Some(line) = self.connect(control)? else { return Ok(None) };
-        land::follow(line.isolation, &line.turn)
+    pub fn follow(&self, control: &Control) -> Option<String> {
+        let line = self.connect(control).transpose()?;
+        let behind = line.and_then(|line| land::follow(line.isolation, &line.turn));
+        behind.unwrap_or_else(|error| Some(error.to_string()))
     }
 
     /// Pushes the work's branch. What others have pushed to it is merged in, never overwritten.

@@ -29,6 +29,12 @@ impl Git {
         self.call(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text()
     }
 
+    /// Stages every file that is not ignored, and gives the tree of them.
+    pub(crate) fn stage_all(&self) -> Result<String, Error> {
+        self.call(["add", "--all", "--sparse"]).run()?;
+        self.call(["write-tree"]).text()
+    }
+
     pub(crate) fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool, Error> {
         Ok(older == newer || self.call(["merge-base", "--is-ancestor", older, newer]).answer()?.is_some())
     }

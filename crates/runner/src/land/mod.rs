@@ -191,8 +191,7 @@ impl Lander<'_> {
     fn close_task(&self, commit: &mut String) -> Result<bool, Error> {
         let git = self.worktree.git()?;
         let closed = (self.close)(&self.worktree.workspace()).is_ok();
-        git.call(["add", "--all", "--sparse"]).run()?;
-        let tree = git.call(["write-tree"]).text()?;
+        let tree = git.stage_all()?;
         if closed && tree != git.tree_of(commit)? {
             *commit = git.commit(&tree, &[commit], &commit_message("Done: ", &self.landing.work, None))?;
         }

@@ -28,9 +28,7 @@ impl Worktree<'_> {
     pub(crate) fn snapshot(&self) -> Result<String, Error> {
         let (index, scratch) = (self.git_dir()?.join("index"), self.git_dir()?.join("weir-index"));
         remove_file(&scratch).and_then(|()| fs::hard_link(&index, &scratch)).at(&index)?;
-        let git = self.git()?.with_env("GIT_INDEX_FILE", scratch);
-        git.call(["add", "--all", "--sparse"]).run()?;
-        git.call(["write-tree"]).text()
+        self.git()?.with_env("GIT_INDEX_FILE", scratch).stage_all()
     }
 
     /// Puts the agent's work on the record's branch, and leaves `HEAD` detached there, so that nothing that
@@ -93,8 +91,7 @@ impl Worktree<'_> {
                 fs::remove_file(&nested).or_else(|_| remove_all(&nested)).at(&nested)?;
             }
         }
-        git.call(["add", "--all", "--sparse"]).run()?;
-        let everything = git.call(["write-tree"]).text()?;
+        let everything = git.stage_all()?;
         if set_up.is_empty() && unsaved.copied.is_empty() {
             return Ok(everything);
         }

@@ -44,8 +44,7 @@ impl Worktree<'_> {
             self.save_submodules(&ours, &theirs, branch, message)?;
             let git = self.git_at(&ours);
             if !git.uncommitted("all")?.is_empty() {
-                git.call(["add", "--all", "--sparse"]).run()?;
-                let commit = git.commit(&git.call(["write-tree"]).text()?, &["HEAD"], message)?;
+                let commit = git.commit(&git.stage_all()?, &["HEAD"], message)?;
                 git.call(["update-ref", "--no-deref", "HEAD", &commit]).run()?;
             }
             let head = git.call(["rev-parse", "HEAD"]).text()?;

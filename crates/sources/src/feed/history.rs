@@ -26,6 +26,13 @@ pub struct History {
     pub is_whole: bool,
 }
 
+impl History {
+    /// A category's name as a history gives it: in lower case, with `-`.
+    pub fn category(name: &str) -> String {
+        name.to_lowercase().replace('_', "-")
+    }
+}
+
 /// How much of a history feed has been read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
@@ -165,7 +172,7 @@ impl Record<'_> {
             ended_at,
             outcome: self.outcome(),
             grade,
-            category: self.category.text().map(|category| category.to_lowercase().replace('_', "-")),
+            category: self.category.text().map(History::category),
             model: self.model.string().filter(|model| model != "unknown"),
             tokens: count(&self.token_count).or(parts.reduce(|a, b| a + b)).map(|tokens| tokens as u64),
             cost_usd: count(&self.cost_usd),

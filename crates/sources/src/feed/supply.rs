@@ -16,12 +16,8 @@ use crate::format::{decode, parse_number};
 use crate::{Context, Error, cache, file};
 
 impl Feed {
-    pub fn supply(&self, cx: &Context) -> Supply {
-        self.supply_and_problems(cx, None).0
-    }
-
     /// Also gives the items that cannot be read, and are left out. `now` stands in for the clock.
-    pub fn supply_and_problems(&self, cx: &Context, now: Option<Timestamp>) -> (Supply, Vec<Problem>) {
+    pub fn supply(&self, cx: &Context, now: Option<Timestamp>) -> (Supply, Vec<Problem>) {
         let read = || -> Result<_, Fault> {
             let mut content = self.open(cx)?;
             let Parsed { mut produced_at, items, mut faults } = parse(&content.bytes()?, &cx.zone)?;

@@ -93,6 +93,11 @@ impl Pulls<'_> {
         Ok([on_lines, read("comment", format!("/issues/{number}/comments"))?].concat())
     }
 
+    /// The reviews, and then the comments.
+    pub fn discussion(&self, number: u64) -> Result<Vec<Feedback>, Error> {
+        Ok([self.reviews(number)?, self.comments(number)?].concat())
+    }
+
     /// What has failed on this commit, once no check is running: an agent should hear of all failures at once.
     pub fn failures(&self, commit: &str) -> Result<Option<Feedback>, Error> {
         let path = |what| format!("/commits/{}/{what}", encoded(commit));

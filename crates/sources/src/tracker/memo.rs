@@ -44,10 +44,13 @@ struct Place {
 impl Memo {
     /// Gives what [`Source::read`] would.
     pub fn read(&self, source: &Source, cx: &Context) -> Listing {
+        if !source.tracker.reads_folder() {
+            return source.read(cx);
+        }
         let (now, watched) = (Timestamp::now(), source.watched(cx));
         let is_busy =
             |path| rustix::fs::stat(path).is_ok_and(|stat| (now - Stamp::of(&stat).modified()).abs() < BUSY);
-        if !source.tracker.reads_folder() || watched.iter().any(is_busy) {
+        if watched.iter().any(is_busy) {
             return source.read(cx);
         }
         let all = || self.0.lock().unwrap_or_else(PoisonError::into_inner);

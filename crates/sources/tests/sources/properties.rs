@@ -53,7 +53,7 @@ proptest! {
             }
         }
         let feed = workspace.feed("feed", &text);
-        let is_listed = matches!(feed.supply(&workspace.cx), weir_core::Supply::Listed { .. });
+        let is_listed = matches!(feed.supply(&workspace.cx, None).0, weir_core::Supply::Listed { .. });
         prop_assert_eq!(validate_supply(text.as_bytes()).is_ok(), is_listed);
         let errors = [feed.usage(&workspace.cx).err(), feed.history(&workspace.cx, None).err()];
         prop_assert!(errors.iter().flatten().all(|error| error.to_string().starts_with("feed")));

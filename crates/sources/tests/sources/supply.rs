@@ -17,7 +17,7 @@ fn listed(supply: Supply) -> (Timestamp, Vec<Item>) {
 fn items(content: impl AsRef<[u8]>) -> Vec<Item> {
     let workspace = Workspace::new();
     assert_eq!(validate_supply(content.as_ref()), Ok(()));
-    listed(workspace.feed("feed", content).supply(&workspace.cx)).1
+    listed(workspace.feed("feed", content).supply(&workspace.cx, None).0).1
 }
 
 fn item(id: &str, title: &str, body: &str, points: f64) -> Item {
@@ -48,7 +48,7 @@ fn a_supply_is_as_old_as_it_says_or_as_its_file() {
     for (text, produced_at) in cases {
         let feed = workspace.feed("feed", text);
         File::open(workspace.path("feed")).unwrap().set_modified(written.try_into().unwrap()).unwrap();
-        assert_eq!(listed(feed.supply(&workspace.cx)).0, produced_at, "{text}");
+        assert_eq!(listed(feed.supply(&workspace.cx, None).0).0, produced_at, "{text}");
     }
 }
 
@@ -56,10 +56,10 @@ fn a_supply_is_as_old_as_it_says_or_as_its_file() {
 fn a_commands_list_is_as_old_as_its_last_change() {
     let workspace = Workspace::new();
     let (cx, feed) = (&workspace.cx, shell("cat list", 0));
-    let produced_at = |list| listed(feed.supply(&workspace.write("list", list).cx)).0;
+    let produced_at = |list| listed(feed.supply(&workspace.write("list", list).cx, None).0).0;
     let first = produced_at(r#"[{"id": 1}]"#);
     std::fs::remove_file(workspace.path("list")).unwrap();
-    assert!(matches!(feed.supply(cx), Supply::Unreadable { .. }));
+    assert!(matches!(feed.supply(cx, None).0, Supply::Unreadable { .. }));
     feed.forget(cx);
     assert_eq!(produced_at(r#"[{"id": 1}]"#), first);
     assert!(produced_at(r#"[{"id": 2}]"#) > first);
@@ -68,7 +68,7 @@ fn a_commands_list_is_as_old_as_its_last_change() {
 #[test]
 fn a_supply_that_cannot_be_read_is_never_empty() {
     let workspace = Workspace::new();
-    let missing = Feed::Path("feed".into()).supply(&workspace.cx);
+    let missing = Feed::Path("feed".into()).supply(&workspace.cx, None).0;
     assert_eq!(missing, Supply::Missing { why: "feed: does not exist".into() });
     let cases = [
         ("", "is empty"),
@@ -81,7 +81,7 @@ fn a_supply_that_cannot_be_read_is_never_empty() {
         ("<rss version=\"2.0\"><channel><item><title>Cut", "invalid feed"),
     ];
     for (text, cause) in cases {
-        let supply = workspace.feed("feed", text).supply(&workspace.cx);
+        let supply = workspace.feed("feed", text).supply(&workspace.cx, None).0;
         assert!(matches!(&supply, Supply::Unreadable { why } if why.contains(cause)), "{supply:?}");
         assert!(validate_supply(text.as_bytes()).is_err());
     }
@@ -97,7 +97,7 @@ fn a_bad_item_is_reported_with_its_line_and_the_others_are_listed() {
         null,
         {"id": 4, "points": -1}]}"#;
     let workspace = Workspace::new();
-    let (supply, problems) = workspace.feed("feed", text).supply_and_problems(&workspace.cx, None);
+    let (supply, problems) = workspace.feed("feed", text).supply(&workspace.cx, None);
     let items = vec![item("1", r#"NaN is "-Infinity" \"#, "", 0.0), item("4", "4", "", -1.0)];
     assert_eq!(listed(supply), (at("2026-06-01T09:00:00Z"), items));
     assert_eq!(
